@@ -7,13 +7,17 @@ const MAY_IMPORT = {
   domain: { layers: [], packages: ["zod", "croner", "porter2", "node:crypto"] },
   runtime: { layers: ["domain"], packages: ["zod", "diff", "lru-cache", "node:crypto", "node:events"] },
   projections: { layers: ["domain", "runtime"], packages: [] },
-  api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },
+  client: { layers: [], packages: ["eventsource-parser", "graphql-ws/client"] },
+  "client.ts": { layers: ["client"], packages: [] },
+  "react.ts": { layers: ["client"], packages: ["react"] },
+  api: { layers: ["domain", "runtime", "projections", "client"], except: ["pg", "openai"] },
   infra: { layers: ["domain", "runtime"] },
-  "index.ts": { layers: ["domain", "runtime", "infra"] },
+  "index.ts": { layers: ["domain", "runtime", "infra", "client", "embedded"] },
+  embedded: { layers: ["runtime", "infra", "client", "app.ts"] },
   app: { layers: ["domain", "runtime", "projections", "api", "infra"] },
-  "app.ts": { layers: ["domain", "runtime", "projections", "api", "infra", "app"] },
+  "app.ts": { layers: ["domain", "runtime", "projections", "api", "infra", "app", "client"] },
   "testing.ts": { layers: ["domain", "runtime", "infra", "app.ts"] },
-  cli: { layers: ["domain", "runtime", "infra", "app.ts", "index.ts"], except: ["pg"] },
+  cli: { layers: ["domain", "runtime", "infra", "client", "client.ts", "app.ts", "index.ts"], except: ["pg"] },
 };
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;
 /** Everything else reads and appends through `Log`. The app gets a store only to open, bind or migrate it. */

@@ -1,5 +1,8 @@
-import { Authenticator, type SignIn } from "./api/core/auth.ts";
-import { serveHttp } from "./api/transport/server.ts";
+import { upload } from "./api/attachments/upload.ts";
+import { Authenticator, type Credentials, type SignIn } from "./api/core/auth.ts";
+import { localTransport } from "./api/transport/local.ts";
+import { mounted } from "./api/transport/mounted.ts";
+import { createWeb, serveOn, type Web } from "./api/transport/server.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { startCore } from "./app/core/core.ts";
 import { type Wired, wireFeatures } from "./app/core/feature.ts";
@@ -8,6 +11,8 @@ import { projectorRole, routesOf, schedulerRole, workerRole } from "./app/core/r
 import { generatedSecrets } from "./app/core/secrets.ts";
 import { apiSchema, FEATURES, PROJECTIONS } from "./app/features.ts";
 import { recordDeployment } from "./app/plan.ts";
+import type { Transport } from "./client/transport.ts";
+import type { Grant } from "./domain/core/access.ts";
 import type { ResolvedConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
 import type { Environment } from "./infra/core/environment.ts";
@@ -37,8 +42,11 @@ export { planFor } from "./app/plan.ts";
 export interface AppOptions {
   config: ResolvedConfig;
   folder: DataFolder;
-  host: string;
-  port: number;
+  /** Where to listen. */
+  host?: string;
+  port?: number;
+  /** Set in the place of a port, when another program serves the app. `grant` is that program's own. */
+  hosted?: { grant: Grant; withConsole: boolean };
   environment: Environment;
   logger: Logger;
   /** The roles that this process takes. Default: all of them. */
@@ -52,6 +60,8 @@ export interface AppOptions {
 export interface App {
   url: string;
   core: Wired;
+  /** How a hosted app is reached. */
+  guest: (Pick<Web, "handler" | "upgrade"> & { transportFor(credentials: Credentials): Transport }) | undefined;
   /** Replaces the models, tools, agents and tokens. Tasks keep their agent version until they are upgraded. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Resolves with the cause if the log is moved or restored under the running process, which then stops. */
@@ -72,7 +82,7 @@ export async function startApp(options: AppOptions): Promise<App> {
 }
 
 async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
-  const { folder, environment, logger, roles = PROCESS_ROLES } = options;
+  const { folder, environment, logger, hosted, roles = PROCESS_ROLES } = options;
   const { limits, worker: workerSettings, server: serverSettings } = options.config.settings;
   const { config } = options;
   let stopping = false;
@@ -88,8 +98,10 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     logger,
     teardown,
   );
-  const { server, url } = await listen(options.host, options.port);
-  teardown.add(() => server.close());
+  const { server, url = serverSettings.url ?? "" } = hosted
+    ? {}
+    : await listen(options.host ?? "127.0.0.1", options.port ?? 0);
+  teardown.add(() => server?.close());
   const given = {
     deployment: deployment.current,
     limits,
@@ -129,7 +141,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     ? workerRole(core, { concurrency: workerSettings.concurrency, tracer })
     : undefined;
 
-  const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.clock) : undefined;
+  const firstSignIn = roles.includes("api") ? await signInOf(config, options, core.clock) : undefined;
   // Every generated secret exists by now, and nothing has run the config's code or taken a request yet.
   deployment.redact(await generatedSecrets(folder));
   const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
@@ -152,17 +164,15 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
         projects: projector?.leading ?? {},
       }),
     });
-  teardown.add(
-    await serveHttp(
-      server,
-      { health, metrics: (measured) => core.metrics.render(measured) },
-      backend && { backend, schema: apiSchema(), routes: routesOf(core) },
-      {
-        origins: serverSettings.origins,
-        assets: packageFile("dist"),
-      },
-    ),
+  const api = backend && { backend, schema: apiSchema(), routes: routesOf(core), upload };
+  const withConsole = hosted?.withConsole ?? true;
+  const web = await createWeb(
+    { health, ...(withConsole && { metrics: (measured) => core.metrics.render(measured) }) },
+    api,
+    { origins: serverSettings.origins, assets: withConsole ? packageFile("dist") : undefined },
   );
+  const guest = server ? undefined : mounted(web);
+  teardown.add(server ? serveOn(server, web) : () => guest?.stop());
 
   // In turn, so that a slow record does not overwrite that of a later config.
   let recorded = worker && recordDeployment(core, deployment);
@@ -184,11 +194,12 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   return {
     url,
     core,
+    guest: api && guest && { ...guest, transportFor: (credentials) => localTransport(api, credentials) },
     stop: teardown.run,
     superseded,
     async reload(next) {
       // All that can fail comes before anything is replaced.
-      const signIn = backend && (await signInOf(next, folder, core.clock));
+      const signIn = backend && (await signInOf(next, options, core.clock));
       deployment.redact(await generatedSecrets(folder));
       await deployment.load(next);
       if (signIn) backend?.authenticator.replace(signIn);
@@ -198,11 +209,13 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
 }
 
 /** No call is anonymous: a config without tokens gets an admin token in the data folder. */
-async function signInOf({ settings: { auth } }: ResolvedConfig, folder: DataFolder, clock: Clock): Promise<SignIn> {
-  if (auth) return { grants: auth.tokens, signed: auth.jwt && jwtGrants(auth.jwt, clock.now) };
-  return {
-    grants: [
-      { token: await folder.secret(ADMIN_TOKEN_FILE, "base64url"), actor: "admin", roles: ["admin"], relay: false },
-    ],
-  };
+async function signInOf(
+  { settings: { auth } }: ResolvedConfig,
+  { folder, hosted }: AppOptions,
+  clock: Clock,
+): Promise<SignIn> {
+  const own = hosted ? [hosted.grant] : [];
+  if (auth) return { grants: [...auth.tokens, ...own], signed: auth.jwt && jwtGrants(auth.jwt, clock.now) };
+  const token = await folder.secret(ADMIN_TOKEN_FILE, "base64url");
+  return { grants: [{ token, actor: "admin", roles: ["admin"], relay: false }, ...own] };
 }

@@ -1,5 +1,7 @@
 export { z } from "zod";
+export { RequestError } from "./client/transport.ts";
 export type { Json } from "./domain/core/json.ts";
+export { createPerdure, type Perdure, type PerdureOptions } from "./embedded/perdure.ts";
 export { type Config, defineConfig, defineTool } from "./infra/config/define.ts";
 export type { ChatRequest } from "./infra/providers/endpoint.ts";
 export type { ApprovalConfig, ToolConfig } from "./infra/tools/schema.ts";

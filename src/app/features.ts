@@ -15,6 +15,8 @@ import { forksApp } from "./forks/feature.ts";
 import { gatewayApp } from "./gateway/feature.ts";
 import { memoryApp } from "./memory/feature.ts";
 import { notificationsApp } from "./notifications/feature.ts";
+import { progressApp } from "./progress/feature.ts";
+import { protocolsApp } from "./protocols/feature.ts";
 import { restoresApp } from "./restores/feature.ts";
 import { retriesApp } from "./retries/feature.ts";
 import { spendApp } from "./spend/feature.ts";
@@ -32,6 +34,7 @@ export const FEATURES: readonly AppFeature[] = [
   agentApp,
   transcriptionApp,
   tasksApp,
+  progressApp,
   tenantsApp,
   spendApp,
   delegationApp,
@@ -41,6 +44,7 @@ export const FEATURES: readonly AppFeature[] = [
   deploysApp,
   retriesApp,
   gatewayApp,
+  protocolsApp,
   evaluationApp,
   restoresApp,
   archiveApp,

@@ -8,6 +8,7 @@ import { credentialsConfig } from "./credentials/config.ts";
 import { gatewayConfig } from "./gateway/config.ts";
 import { memoryConfig } from "./memory/config.ts";
 import { notificationsConfig } from "./notifications/config.ts";
+import { protocolsConfig } from "./protocols/config.ts";
 import { spendConfig } from "./spend/config.ts";
 import { tenantsConfig } from "./tenants/config.ts";
 import { transcriptionConfig } from "./transcription/config.ts";
@@ -22,6 +23,7 @@ export const CONFIG_FEATURES: readonly ConfigFeature[] = [
   transcriptionConfig,
   workflowsConfig,
   gatewayConfig,
+  protocolsConfig,
   workspacesConfig,
   triggersConfig,
   memoryConfig,

@@ -49,7 +49,7 @@ function variables() {
 
 /** What users' programs and databases depend on, beside the schema. */
 export const surface = () => ({
-  exports: ["index", "testing"].flatMap(exportsOf),
+  exports: ["index", "testing", "client", "react"].flatMap(exportsOf),
   commands: commandsIn(createProgram(), ""),
   settings: [...new Set(settingsIn(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), ""))],
   events: Object.keys(DOMAIN.events),

@@ -43,8 +43,8 @@ export function Message({
 /** The reply that a streaming model is writing. `repliedAt` is the revision of the last outcome of a request that is shown. */
 export function BeingWritten({ task, repliedAt = -1 }: { task: { id: string; status: string }; repliedAt?: number }) {
   const [draft, setDraft] = useState({ revision: -1, text: "" });
-  useSubscription(DeltasDocument, { id: task.id }, ({ tokenDeltas: { revision, text } }) =>
-    setDraft((before) => ({ revision, text: before.revision === revision ? before.text + text : text })),
+  useSubscription(DeltasDocument, { id: task.id }, ({ tokenDeltas: { revision, offset, text } }) =>
+    setDraft((before) => ({ revision, text: before.text.slice(0, offset) + text })),
   );
   if (task.status !== "RUNNING" || draft.text === "" || repliedAt > draft.revision) return null;
   return (

@@ -34,7 +34,7 @@ class RebuildType {
 }
 
 @ObjectType("Caller", { description: "The identity and the rights that a token gives." })
-class CallerType {
+export class CallerType {
   @NonNull(() => String, "The name under which the caller's commands are logged.") actor!: string;
   @Nullable(() => String, "The only tenant in which the roles hold. It is null for a token that has none.") tenant!:
     | string

@@ -1,17 +1,16 @@
 import cors from "cors";
 import { type Request, type Response, Router } from "express";
 import pLimit from "p-limit";
-import { z } from "zod";
-import { badInput, describeIssues, PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import type { Attachments } from "../../runtime/attachments/attachments.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
-import { checkName, LimitError } from "../../runtime/core/limits.ts";
+import { LimitError } from "../../runtime/core/limits.ts";
 import type { Context } from "../core/context.ts";
-import { ownSubject } from "../core/end-users.ts";
 import { logRefusals, requirePermission } from "../core/permissions.ts";
 import type { RouteDeps } from "../transport/http.ts";
 import { errorHandler } from "../transport/http.ts";
-import { publicAttachment } from "./fields.ts";
+import { requireUnread } from "../transport/json-body.ts";
+import { admitUpload } from "./upload.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -21,9 +20,6 @@ declare module "../core/services.ts" {
 
 /** A browser shows these without running anything. Any other file is a download. */
 const PASSIVE = /^image\/(png|jpeg|gif|webp|avif)$|^audio\/(mpeg|mp4|ogg|wav|wave|x-wav|webm|flac|aac|x-m4a)$/;
-
-const name = z.string().optional();
-const querySchema = z.strictObject({ name, subject: name, tenant: name });
 
 /** The bodies of the uploads that are under way may together have this many times `limits.fileBytes`. */
 const HELD_FILES_MAX = 16;
@@ -36,16 +32,13 @@ export function filesRoute(deps: RouteDeps): Router {
   return Router()
     .use(cors({ origin: deps.origins, exposedHeaders: ["Content-Disposition"], maxAge: 600 }))
     .post("/", deps.authenticate, async (request, response) => {
-      const caller: Context = response.locals.context;
-      const { context, name, subject } = await logRefusals(caller, "upload", { tenant: request.query.tenant }, () =>
-        admitUpload(request, caller),
-      );
-      const file = {
-        bytes: await readBody(request, response, held, deps.limits),
-        type: request.get("Content-Type"),
-        name,
-      };
-      response.json(publicAttachment(await copying(() => context.services.attachments.upload(file, subject))));
+      const store = await admitUpload(response.locals.context, request.query);
+      if (request.is("multipart")) throw badInput("Send the file's bytes as the body, and not as a form.");
+      if ((request.get("Content-Encoding") ?? "identity") !== "identity")
+        throw badInput("Send the file with no Content-Encoding.");
+      requireUnread(request);
+      const bytes = await readBody(request, response, held, deps.limits);
+      response.json(await copying(() => store(bytes, request.get("Content-Type"))));
     })
     .get("/:id", deps.authenticate, async (request, response) => {
       const context: Context = response.locals.context;
@@ -59,18 +52,6 @@ export function filesRoute(deps: RouteDeps): Router {
       response.set("Content-Length", String(bytes.length)).end(bytes);
     })
     .use(errorHandler(deps));
-}
-
-async function admitUpload(request: Request, caller: Context) {
-  requirePermission(caller, "converse", "An upload");
-  const parsed = querySchema.safeParse({ ...request.query });
-  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  const { name, subject = null, tenant } = parsed.data;
-  for (const [key, value] of Object.entries(parsed.data)) checkName(`"${key}"`, value, caller.services.limits);
-  if (request.is("multipart")) throw badInput("Send the file's bytes as the body, and not as a form.");
-  if ((request.get("Content-Encoding") ?? "identity") !== "identity")
-    throw badInput("Send the file with no Content-Encoding.");
-  return { context: await caller.inTenant(tenant), name, subject: ownSubject(caller.principal, subject) };
 }
 
 /** Express's own reader answers only once a body that is too large has arrived whole. */

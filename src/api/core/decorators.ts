@@ -1,3 +1,4 @@
+import "reflect-metadata";
 import { Arg, Field, registerEnumType } from "type-graphql";
 
 /** Declares a GraphQL enum, given a description for each value. */

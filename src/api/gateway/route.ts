@@ -123,7 +123,7 @@ function answerError({ limits, logger }: RouteDeps): ErrorRequestHandler {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
     const { message, extensions } = presentError(error, logger);
     const isSpent = hasCode(error, "LIMIT_EXCEEDED") && !(error instanceof LimitError);
-    const status = isSpent ? 429 : hasCode(error, "CONFLICT") ? 409 : statusOf(error);
+    const status = isSpent ? 429 : statusOf(error);
     const code = isSpent ? "insufficient_quota" : String(extensions?.code).toLowerCase();
     answer(response, status, errorBody(message, status, code), status >= 500 || (status === 429 && !isSpent));
   };

@@ -99,6 +99,12 @@ export class TaskFields {
     return textAt(context, task.id, task.questionRevision);
   }
 
+  @Needs("follow")
+  @FieldResolver(() => Int, { description: "The revision of the user's latest message, or else of the goal." })
+  async turnRevision(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return (await context.stateOf(task)).conversation.lastInput.revision;
+  }
+
   @Needs("inspect")
   @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated this one, as it is now." })
   async parent(@Root() { parentId }: TaskSummary, @Ctx() { services }: Context) {

@@ -23,6 +23,11 @@ export class StartTaskInput {
   context?: unknown;
   @Nullable(() => Boolean, "If true, the task waits for the next message after a reply, instead of completing.")
   conversation?: boolean | null;
+  @Nullable(
+    () => String,
+    "The caller's own name for a conversation with this agent and subject. The first start creates its task, and each later one sends `goal` to that task as a message.",
+  )
+  thread?: string | null;
   @Nullable(() => PriorityEnum, "The task's priority in the queue. Default: NORMAL.") priority?: Priority | null;
   @Nullable(
     () => String,

@@ -35,7 +35,8 @@ export class TaskMutations {
       attachments: input.attachments ?? undefined,
       subject: ownSubject(context.principal, input.subject ?? null),
       context: trusted ?? null,
-      conversation: input.conversation ?? false,
+      conversation: input.conversation ?? undefined,
+      thread: input.thread ?? undefined,
       priority: input.priority ?? "NORMAL",
       idempotencyKey: input.idempotencyKey || null,
     });

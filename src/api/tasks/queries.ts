@@ -3,14 +3,15 @@ import { badInput } from "../../domain/core/errors.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
 import type { AgentCommands } from "../../runtime/agent/commands.ts";
-import type { Deltas } from "../../runtime/agent/deltas.ts";
 import type { AgentReader } from "../../runtime/agent/reader.ts";
 import type { AgentVersions } from "../../runtime/agent/versions.ts";
 import type { TaskFollower } from "../../runtime/task/follower.ts";
 import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
+import { ownSubject } from "../core/end-users.ts";
 import { Needs, requirePermission } from "../core/permissions.ts";
+import { TenantArg } from "../core/tenancy.ts";
 import { criteriaFor } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskConnection, TaskType } from "./types.ts";
@@ -21,7 +22,6 @@ declare module "../core/services.ts" {
     reader: AgentReader;
     versions: AgentVersions;
     follower: TaskFollower;
-    deltas: Pick<Deltas, "follow">;
   }
 }
 
@@ -43,6 +43,20 @@ export class TaskQueries {
     if (task && task.revision < (atRevision ?? 0)) {
       throw badInput(`Task ${id} has no revision ${atRevision}. Its last is ${task.revision}.`);
     }
+    return task && summarize(task);
+  }
+
+  @Needs("converse")
+  @Query(() => TaskType, { nullable: true, description: "Reads the task of one of the caller's threads." })
+  async thread(
+    @Arg("agent", () => String) agent: string,
+    @Arg("name", () => String) name: string,
+    @NullableArg("subject", () => String) subject: Maybe<string>,
+    @TenantArg() _tenant: unknown,
+    @Ctx() context: Context,
+  ) {
+    const { services, principal } = context;
+    const task = await services.commands.taskOfThread(principal, agent, name, ownSubject(principal, subject ?? null));
     return task && summarize(task);
   }
 

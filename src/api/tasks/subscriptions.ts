@@ -2,7 +2,6 @@ import { Arg, ID, Int, Resolver, Root, type SubscribeResolverData, Subscription 
 import { badInput } from "../../domain/core/errors.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { Delta } from "../../runtime/agent/deltas.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import type { TaskUpdates } from "../../runtime/summary/task-updates.ts";
 import type { Context } from "../core/context.ts";
@@ -12,7 +11,7 @@ import { subscription } from "../core/subscription.ts";
 import { EventType } from "../events/types.ts";
 import { criteriaFor } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
-import { TaskType, TokenDeltaType } from "./types.ts";
+import { TaskType } from "./types.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -23,7 +22,7 @@ declare module "../core/services.ts" {
 type Request<Args> = SubscribeResolverData<unknown, Args, Context>;
 type OfTask = { taskId: string; afterRevision?: number | null };
 
-function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal) => AsyncIterator<T>) {
+export function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal) => AsyncIterator<T>) {
   return async ({ args, context }: Request<OfTask>) => {
     if ((args.afterRevision ?? -1) < -1) throw badInput("Revisions count from 0.");
     await context.services.reader.require(args.taskId);
@@ -73,14 +72,5 @@ export class TaskSubscriptions {
   })
   tasksUpdated(@Root() task: TaskSummary, @NullableArg("filter", () => TaskFilter) _filter: TaskFilter) {
     return task;
-  }
-
-  @Needs("follow")
-  @Subscription(() => TokenDeltaType, {
-    description: "Sends the text of replies as a streaming model writes it. Nothing is replayed.",
-    subscribe: ofTask(({ services }, { taskId }, signal) => services.deltas.follow(taskId, signal)),
-  })
-  tokenDeltas(@Root() delta: Delta, @Arg("taskId", () => ID) _taskId: string) {
-    return delta;
   }
 }

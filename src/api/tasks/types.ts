@@ -130,13 +130,6 @@ export class MessageType {
   @NonNull(() => DateTimeScalar, "When it was stored.") at!: number;
 }
 
-@ObjectType("TokenDelta", { description: "A piece of a reply that is still being written." })
-export class TokenDeltaType {
-  @NonNull(() => ID, "The task.") taskId!: string;
-  @NonNull(() => Int, "The revision of the `ModelRequested` event. A new one begins a new reply.") revision!: number;
-  @NonNull(() => String, "Text to add to what came before.") text!: string;
-}
-
 export const TaskConnection = connectionType("Task", () => TaskType, { counted: true });
 export const MessageConnection = connectionType("Message", () => MessageType, { counted: false });
 export const CheckpointConnection = connectionType("Checkpoint", () => CheckpointType, { counted: false });

@@ -9,9 +9,11 @@ import { expressMiddleware } from "@as-integrations/express5";
 import cors from "cors";
 import { type ErrorRequestHandler, type Request, type RequestHandler, Router } from "express";
 import { GraphQLError, type GraphQLSchema } from "graphql";
-import { badInput, type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { z } from "zod";
+import type { Transport } from "../../client/transport.ts";
+import { badInput, describeIssues, messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
-import { callerKey } from "../core/auth.ts";
+import { type Credentials, callerKey } from "../core/auth.ts";
 import type { Backend } from "../core/backend.ts";
 import { Context } from "../core/context.ts";
 import { damageNotice, rerunWithoutDamaged } from "../core/damage.ts";
@@ -20,7 +22,9 @@ import { checkRequestShape } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import type { RateLimit } from "../core/rate-limit.ts";
 import { documentCache } from "./documents.ts";
+import { sendEventStream, untilClosed } from "./event-stream.ts";
 import { jsonBody } from "./json-body.ts";
+import { resultsOf } from "./operations.ts";
 import { checkOrigin } from "./origins.ts";
 
 export interface TransportDeps {
@@ -28,19 +32,32 @@ export interface TransportDeps {
   backend: Backend;
   origins: string[];
   checkRate: RateLimit;
+  /** Aborts when the server stops. */
+  stopping: AbortSignal;
 }
 
-/** What a feature's route is given. It gets at data only through the context that `authenticate` puts in `locals`. */
+/** What a feature's route is given. It gets at data only through `transportFor`, and the context that `authenticate` puts in `locals`. */
 export interface RouteDeps extends Pick<Backend, "limits" | "logger" | "clock"> {
   schema: GraphQLSchema;
   origins: string[];
   authenticate: RequestHandler;
+  stopping: AbortSignal;
+  /** The API as the request's caller has it. */
+  transportFor(request: Request): Transport;
 }
 
-const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
+const operationSchema = z.object({
+  query: z.string(),
+  operationName: z.string().nullish(),
+  variables: z.record(z.string(), z.unknown()).nullish(),
+});
+
+const STATUS: Record<string, number> = {
   UNAUTHENTICATED: 401,
   FORBIDDEN: 403,
   NOT_FOUND: 404,
+  CONFLICT: 409,
+  INTERNAL_SERVER_ERROR: 500,
   UNAVAILABLE: 503,
   requestBytes: 413,
   fileBytes: 413,
@@ -60,19 +77,39 @@ export async function httpTransport(deps: TransportDeps): Promise<{ router: Rout
       checkRequestShape(request.method === "GET" ? request.query : request.body, backend.limits);
       next();
     },
+    overEventStream(deps),
     expressMiddleware(apollo, { context: async ({ res }) => res.locals.context }),
   );
   return { router: router.use(errorHandler(backend)), stop: () => apollo.stop() };
 }
 
+/** Serves "GraphQL over server-sent events", with one operation to a connection, to a client that prefers that. */
+function overEventStream({ schema, stopping }: TransportDeps): RequestHandler {
+  return async (request, response, next) => {
+    const preferred = request.accepts("json", "application/graphql-response+json", "text/event-stream");
+    if (request.method !== "POST" || preferred !== "text/event-stream") return next();
+    const operation = operationSchema.safeParse(request.body);
+    if (!operation.success) throw badInput(describeIssues(operation.error).join("; "));
+    const closed = untilClosed(response, stopping);
+    const results = resultsOf(schema, response.locals.context, operation.data, closed);
+    async function* events() {
+      for await (const result of results) yield `event: next\ndata: ${JSON.stringify(result)}\n\n`;
+      yield "event: complete\ndata:\n\n";
+    }
+    await sendEventStream(response, events(), closed);
+  };
+}
+
+export const credentialsIn = (request: Request): Credentials => ({
+  authorization: request.headers.authorization,
+  onBehalfOf: nameIn(request, "Perdure-On-Behalf-Of"),
+  tenant: nameIn(request, "Perdure-Tenant"),
+});
+
 export function authenticateRequest({ backend, origins, checkRate }: TransportDeps): RequestHandler {
   return async (request, response, next) => {
     checkOrigin(request, origins);
-    const context = await Context.open(backend, {
-      authorization: request.headers.authorization,
-      onBehalfOf: nameIn(request, "Perdure-On-Behalf-Of"),
-      tenant: nameIn(request, "Perdure-Tenant"),
-    });
+    const context = await Context.open(backend, credentialsIn(request));
     await checkRate(callerKey(context.principal));
     response.set("Cache-Control", "no-store").locals.context = context;
     next();
@@ -105,7 +142,9 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Backend): Apoll
           async didResolveOperation({ document, operation, request: { variables } }) {
             try {
               if (operation?.operation === "subscription") {
-                throw badInput("Subscriptions go over WebSocket, with graphql-ws, on this same path.");
+                throw badInput(
+                  'Subscriptions go over WebSocket, with graphql-ws, on this same path, or with "Accept: text/event-stream".',
+                );
               }
               checkQueryDepth(document, limits);
               if (operation) checkPageSizes({ document, operation, variables }, limits);
@@ -161,6 +200,8 @@ export function bodyError(error: { type: string }, limits: Limits): PerdureError
 }
 
 export function statusOf(error: unknown): number {
-  if (!(error instanceof PerdureError)) return 500;
-  return STATUS[error instanceof LimitError ? error.limit : error.code] ?? 400;
+  return error instanceof PerdureError ? statusFor(error) : 500;
 }
+
+export const statusFor = ({ code, limit }: { code: string; limit?: string | undefined }): number =>
+  STATUS[limit ?? code] ?? 400;

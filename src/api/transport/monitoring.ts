@@ -3,7 +3,8 @@ import type { Health } from "../../runtime/cluster/health.ts";
 
 export interface Monitor {
   health(): Promise<Health>;
-  metrics(health: Health): Promise<string>;
+  /** Without it, `/metrics` is not served. */
+  metrics?(health: Health): Promise<string>;
 }
 
 /** Serves health probes and metrics. They need no token, so overlapping requests share one measurement. */
@@ -21,7 +22,8 @@ export function monitoring(monitor: Monitor): Router {
       const { problems } = await health();
       response.status(problems.length > 0 ? 503 : 200).json({ ok: problems.length === 0, problems });
     })
-    .get("/metrics", async (_request, response) => {
+    .get("/metrics", async (_request, response, next) => {
+      if (!monitor.metrics) return next();
       response.type("text/plain; version=0.0.4").send(await monitor.metrics(await health()));
     });
 }

@@ -1,17 +1,18 @@
-import { once } from "node:events";
-import type { Server } from "node:http";
+import { once, setMaxListeners } from "node:events";
+import type { IncomingMessage, Server, ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
 import type { Router } from "express";
+import express, { type Express } from "express";
 import type { GraphQLSchema } from "graphql";
 import type { Backend } from "../core/backend.ts";
 import { rateLimit } from "../core/rate-limit.ts";
-import { authenticateRequest, httpTransport, type RouteDeps } from "./http.ts";
+import { authenticateRequest, credentialsIn, httpTransport, type RouteDeps } from "./http.ts";
+import { localTransport, type Upload } from "./local.ts";
 import { type Monitor, monitoring } from "./monitoring.ts";
 import { pages } from "./pages.ts";
 import { websocketTransport } from "./websocket.ts";
-import "reflect-metadata";
-import express, { type Express } from "express";
 
-const CLOSE_TIMEOUT_MS = 2000;
+export const CLOSE_TIMEOUT_MS = 2000;
 const NO_API = {
   message: 'This process does not have the role "api". Ask one that has.',
   extensions: { code: "UNAVAILABLE" },
@@ -23,37 +24,66 @@ interface Api {
   backend: Backend;
   schema: GraphQLSchema;
   routes: Routes;
+  upload: Upload;
 }
 
 interface WebOptions {
   origins: string[];
-  /** The folder of the built pages. */
-  assets: string;
+  /** The folder of the built pages. With none, no page is served. */
+  assets: string | undefined;
 }
 
-/** Serves monitoring and the API, if any, on a server that is listening. Returns a function that stops it. */
-export async function serveHttp(server: Server, monitor: Monitor, api: Api | undefined, web: WebOptions) {
-  const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
-  const transports = api && (await addApi(app, server, api, web));
-  if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
-  server.removeAllListeners("request").on("request", app);
+/** All that a process serves, for any HTTP server to call. */
+export interface Web {
+  handler(request: IncomingMessage, response: ServerResponse, next?: (error?: unknown) => void): void;
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+  /** Whether the request is for one of the API's paths. */
+  serves(request: IncomingMessage): boolean;
+  /** Cuts the streams and the sockets, and stops once `drained` says that no request is left. */
+  stop(drained: Promise<unknown>): Promise<void>;
+}
 
-  return async (): Promise<void> => {
-    const closed = once(server.close(), "close");
-    const force = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
-    await Promise.all([transports?.websocket.stop(), closed]);
-    clearTimeout(force);
-    await transports?.http.stop();
+export async function createWeb(monitor: Monitor, api: Api | undefined, options: WebOptions): Promise<Web> {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
+  const transports = api && (await addApi(app, api, options, stopping.signal));
+  if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
+  return {
+    handler: app,
+    serves: ({ url = "" }) =>
+      ["/graphql", ...Object.keys(api?.routes ?? {})].some((path) => `${url.split("?")[0]}/`.startsWith(`${path}/`)),
+    upgrade: transports?.websocket.upgrade ?? ((_request, socket) => socket.destroy()),
+    async stop(drained) {
+      stopping.abort();
+      await Promise.all([transports?.websocket.stop(), drained]);
+      await transports?.http.stop();
+    },
   };
 }
 
-async function addApi(app: Express, server: Server, { backend, schema, routes }: Api, { origins, assets }: WebOptions) {
-  const deps = { schema, backend, origins, checkRate: rateLimit(backend.limits) };
+/** Gives a server that is listening over to the web. Returns a function that stops both. */
+export function serveOn(server: Server, web: Web): () => Promise<void> {
+  server.removeAllListeners("request").on("request", web.handler).on("upgrade", web.upgrade);
+  return async () => {
+    const force = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
+    await web.stop(once(server.close(), "close"));
+    clearTimeout(force);
+  };
+}
+
+async function addApi(app: Express, api: Api, { origins, assets }: WebOptions, stopping: AbortSignal) {
+  const { backend, schema, routes } = api;
+  const deps = { schema, backend, origins, stopping, checkRate: rateLimit(backend.limits) };
   const http = await httpTransport(deps);
   app.use("/graphql", http.router);
   const { limits, logger, clock } = backend;
-  const given = { schema, origins, limits, logger, clock, authenticate: authenticateRequest(deps) };
+  const given: RouteDeps = {
+    ...{ schema, origins, limits, logger, clock, stopping },
+    authenticate: authenticateRequest(deps),
+    transportFor: (request) => localTransport(api, credentialsIn(request)),
+  };
   for (const [path, route] of Object.entries(routes)) app.use(path, route(given));
-  app.use(pages(assets));
-  return { http, websocket: websocketTransport(server, deps) };
+  if (assets !== undefined) app.use(pages(assets));
+  return { http, websocket: websocketTransport(deps) };
 }

@@ -1,5 +1,6 @@
-import type { Server } from "node:http";
-import { GraphQLError, getOperationAST, parse, validate } from "graphql";
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+import { GraphQLError } from "graphql";
 import { CloseCode, type Context as Connection, type SubscribePayload } from "graphql-ws";
 import { type Extra, useServer as serveOperations } from "graphql-ws/use/ws";
 import { WebSocket, WebSocketServer } from "ws";
@@ -9,10 +10,9 @@ import { type Credentials, callerKey } from "../core/auth.ts";
 import { Context } from "../core/context.ts";
 import { executeWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
-import { checkRequestShape, checkValueCount } from "../core/limits.ts";
-import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
-import { documentCache } from "./documents.ts";
+import { checkValueCount } from "../core/limits.ts";
 import type { TransportDeps } from "./http.ts";
+import { isSubscription, prepareOperation, presentResult } from "./operations.ts";
 import { checkOrigin } from "./origins.ts";
 
 const MESSAGE_TOO_BIG = 1009;
@@ -21,12 +21,11 @@ const CLOSE_TIMEOUT_MS = 500;
 
 type Client = Connection<Record<string, unknown> | undefined, Extra>;
 
-/** Serves GraphQL over graphql-ws. Apollo's plugins do not run here, so this makes the same checks itself. */
-export function websocketTransport(server: Server, deps: TransportDeps): { stop(): Promise<void> } {
+/** Serves GraphQL over graphql-ws. */
+export function websocketTransport(deps: TransportDeps) {
   const { backend, origins } = deps;
   const sockets = new WebSocketServer({
-    server,
-    path: "/graphql",
+    noServer: true,
     maxPayload: backend.limits.requestBytes,
     WebSocket: explainingSocket(backend.limits),
     verifyClient({ req }, answer) {
@@ -38,6 +37,8 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
       }
     },
   });
+  // The path has a prefix where another server embeds Perdure.
+  sockets.shouldHandle = ({ url = "" }) => /^[^?]*\/graphql(\?|$)/.test(url);
   const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, backend.logger));
   const handler = serveOperations(
     {
@@ -53,7 +54,7 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
       },
       async onSubscribe(client: Client, _id, payload) {
         try {
-          return await prepareOperation(client, payload, deps);
+          return await admit(client, payload, deps);
         } catch (error) {
           return [
             error instanceof GraphQLError
@@ -62,15 +63,7 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
           ];
         }
       },
-      onNext(_client, _id, _payload, { contextValue, document, operationName }, { data, errors, extensions }) {
-        if (!errors) return undefined;
-        const operation = getOperationAST(document, operationName);
-        return (contextValue as Context).quota.finalize(
-          { data, errors: present(errors), extensions },
-          operation,
-          (error) => presentError(error, backend.logger),
-        );
-      },
+      onNext: (_client, _id, _payload, args, result) => presentResult(args, result),
       onError: (_client, _id, _payload, errors) => present(errors),
     },
     sockets,
@@ -78,6 +71,9 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
   // ws closes a socket that breaks the protocol by itself; graphql-ws would also print it as a fault of ours.
   sockets.on("connection", (socket) => socket.removeAllListeners("error").on("error", () => {}));
   return {
+    upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+      sockets.handleUpgrade(request, socket, head, (opened) => sockets.emit("connection", opened, request));
+    },
     async stop() {
       const force = setTimeout(() => {
         for (const socket of sockets.clients) socket.terminate();
@@ -88,38 +84,16 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
   };
 }
 
-const validDocuments = documentCache();
-
-async function prepareOperation(
-  client: Client,
-  payload: SubscribePayload,
-  { schema, backend, checkRate }: TransportDeps,
-) {
+async function admit(client: Client, payload: SubscribePayload, { schema, backend, checkRate }: TransportDeps) {
   const { limits } = backend;
   // This is counted before anything is awaited, since other subscriptions may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;
   const context = await Context.open(backend, credentialsOf(client));
   await checkRate(callerKey(context.principal));
-  checkRequestShape(payload, limits);
-
-  const known = validDocuments.get(payload.query);
-  const document = known ?? parse(payload.query);
-  const errors = known ? [] : validate(schema, document);
-  if (errors.length > 0) return errors;
-  validDocuments.set(payload.query, document);
-  checkQueryDepth(document, limits);
-  const operation = getOperationAST(document, payload.operationName);
-  if (operation) checkPageSizes({ document, operation, variables: payload.variables }, limits);
-  if (operation?.operation === "subscription" && open > limits.subscriptionsPerConnection) {
+  const args = prepareOperation(schema, context, payload);
+  if ("document" in args && isSubscription(args) && open > limits.subscriptionsPerConnection)
     throw new LimitError("Too many subscriptions on this connection", "subscriptionsPerConnection", limits);
-  }
-  return {
-    schema,
-    document,
-    operationName: payload.operationName,
-    variableValues: payload.variables,
-    contextValue: context,
-  };
+  return args;
 }
 
 function credentialsOf({ connectionParams: params }: Client): Credentials {

@@ -8,6 +8,7 @@ import type { AcceptedDelivery } from "../../runtime/triggers/intake.ts";
 import { presentError } from "../core/errors.ts";
 import { checkValueCount, jsonArgument } from "../core/limits.ts";
 import { bodyError, type RouteDeps } from "../transport/http.ts";
+import { requireUnread } from "../transport/json-body.ts";
 
 const HOOK_STATUS: Record<ErrorCode, number> = {
   UNAUTHENTICATED: 401,
@@ -32,7 +33,8 @@ export function hooks(
   };
   return Router()
     .post("/:name", express.raw({ type: () => true, limit: limits.requestBytes }), async (request, response) => {
-      const bytes: Buffer = request.body ?? Buffer.alloc(0);
+      if (!Buffer.isBuffer(request.body)) requireUnread(request);
+      const bytes = Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
       if (!isUtf8(bytes)) throw badInput("The body is not UTF-8 text.");
       let payload: Json | undefined;
       const headers = Object.fromEntries(

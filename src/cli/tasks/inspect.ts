@@ -12,10 +12,9 @@ import {
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
 import { oneLine, print, printResult, sectioned, table } from "../core/output.ts";
-import { fetchTask, taskList, taskPart } from "../core/records.ts";
+import { ENDINGS, fetchTask, taskList, taskPart } from "../core/records.ts";
 import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { undosOf, undoTable } from "./compensate.ts";
-import { ENDINGS, followEvents } from "./follow-events.ts";
 import { callTable } from "./lists.ts";
 
 export function addInspection(program: Command): void {
@@ -82,7 +81,7 @@ async function tail(id: string, options: CommonOptions & { after?: number; follo
   const { revision, status } = await fetchTask(client, id);
   const stopsAt = !options.follow || ["COMPLETED", "FAILED", "CANCELLED"].includes(status) ? revision : undefined;
   if (stopsAt !== undefined && (options.after ?? -1) >= stopsAt) return;
-  for await (const event of followEvents(client, id, options.after)) {
+  for await (const event of client.events(id, options.after)) {
     print(options.json ? JSON.stringify(event) : eventLine(event));
     if (stopsAt === undefined ? ENDINGS.includes(event.type) : event.revision >= stopsAt) return;
   }

@@ -6,10 +6,9 @@ import { progressLine } from "../core/describe.ts";
 import { CommandFailure } from "../core/failure.ts";
 import { type CallFragment, ResumeTaskDocument, SendMessageDocument, type TaskFragment } from "../core/operations.ts";
 import { print, printNotice } from "../core/output.ts";
-import { type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
+import { ENDINGS, type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
 import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
-import { ENDINGS, followEvents } from "./follow-events.ts";
 import { ReplyPrinter } from "./reply-printer.ts";
 
 /** How a command answers the approvals and questions of the task that it follows. */
@@ -40,7 +39,7 @@ export async function followTask(client: Client, id: string, prompts: Prompts, a
   const promptLock = new KeyedLock();
   /** Child tasks are followed too, and the lock makes their prompts appear one at a time. */
   const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
-    for await (const event of followEvents(client, taskId, isRoot ? after : -1, leaving.signal)) {
+    for await (const event of client.events(taskId, isRoot ? after : -1, leaving.signal)) {
       if (isRoot) replies?.onEvent(event);
       const line = prompts.quiet || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
       if (line) print(line);

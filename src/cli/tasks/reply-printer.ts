@@ -1,5 +1,4 @@
 import type { Client } from "../core/client.ts";
-import { TokenDeltasDocument } from "../core/operations.ts";
 import { print, printable } from "../core/output.ts";
 import type { EventRecord } from "../core/records.ts";
 
@@ -12,13 +11,13 @@ export class ReplyPrinter {
   /** Listens until the signal aborts. Without deltas, replies still appear whole. */
   async listen(client: Client, id: string, signal: AbortSignal): Promise<void> {
     try {
-      for await (const { tokenDeltas: delta } of client.subscribe(TokenDeltasDocument, { id }, signal)) {
-        const before = delta.revision === this.streamed.revision ? this.streamed.text : "";
+      for await (const { tokenDeltas: delta } of client.deltas(id, signal)) {
+        const before = this.streamed.text.slice(0, delta.offset);
         this.streamed = { revision: delta.revision, text: before + delta.text };
         this.flush();
       }
     } catch {
-      // The stream of events reports a lost connection.
+      // The stream of events reports a refusal.
     }
   }
 
@@ -33,14 +32,14 @@ export class ReplyPrinter {
   }
 
   private flush(): void {
-    if (this.streamed.revision !== this.request) return;
+    if (this.streamed.revision !== this.request || this.streamed.text.length < this.shown.length) return;
     process.stdout.write(printable(this.streamed.text.slice(this.shown.length)));
     this.shown = this.streamed.text;
   }
 
   private end(text: string): void {
-    if (this.shown !== "" || text !== "")
-      print(text.startsWith(this.shown) ? text.slice(this.shown.length) : `\n${text}`);
+    if (this.shown !== "" && text === "") print(" [withdrawn]");
+    else if (text !== "") print(text.startsWith(this.shown) ? text.slice(this.shown.length) : `\n${text}`);
     this.request = -1;
     this.shown = "";
   }

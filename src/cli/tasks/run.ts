@@ -5,7 +5,7 @@ import { attachOption, uploadAll } from "../attachments/upload.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import { CommandFailure } from "../core/failure.ts";
-import { type Priority, StartTaskDocument, type TaskFragment } from "../core/operations.ts";
+import { type Priority, StartTaskDocument, type TaskFragment, TurnDocument } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
 import { print, printNotice, printResult } from "../core/output.ts";
 import { mayInspect } from "../core/records.ts";
@@ -17,6 +17,7 @@ interface RunOptions extends CommonOptions {
   input?: Json;
   context?: Json;
   conversation?: boolean;
+  thread?: string;
   priority?: Priority;
   idempotencyKey?: string;
   detach?: boolean;
@@ -30,6 +31,7 @@ export function addRun(program: Command): void {
     .addOption(attachOption())
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--conversation", "wait for another message after each reply")
+    .option("--thread <name>", "begin the conversation of this name, or go on with it")
     .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
     .option("--idempotency-key <key>", "repeating a key returns the same task")
     .option("--detach", "print the task's id, and do not follow it")
@@ -38,7 +40,7 @@ export function addRun(program: Command): void {
 
 async function run(agent: string, words: string[], options: RunOptions): Promise<void> {
   const client = await Client.connect(options);
-  const { subject, context, conversation, priority, idempotencyKey } = options;
+  const { subject, context, conversation, thread, priority, idempotencyKey } = options;
   const inspects = await mayInspect(client);
   if (!inspects && !options.detach)
     throw new CommandFailure("This token may not follow a task's events. Pass --detach.");
@@ -51,6 +53,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
     subject,
     context,
     conversation,
+    thread,
     priority,
     idempotencyKey,
   };
@@ -59,10 +62,10 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
 
   if (!options.json) print(`Task ${started.id}`);
   if (started.status === "QUEUED" && started.error) printNotice(started.error);
-  const task = await followTask(client, started.id, {
-    ...terminalPrompts(client, options.json),
-    nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
-  });
+  const nextMessage = async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined);
+  const turn = thread === undefined ? undefined : (await client.request(TurnDocument, { id: started.id })).task;
+  const prompts = { ...terminalPrompts(client, options.json), nextMessage };
+  const task = await followTask(client, started.id, prompts, turn ? turn.turnRevision - 1 : -1);
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
   if (task.stateBar?.includes("\nWorkspace: "))
     printNotice(`Some of its files are not in the log. "perdure files ${task.id}" says where they are.`);

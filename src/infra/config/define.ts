@@ -11,8 +11,19 @@ export type Config = Omit<z.input<ReturnType<typeof configSchemaWith>>, "tools">
   tools?: Record<string, AnyTool | (DeclaredTool & { run?: undefined }) | SdkToolConfig>;
 };
 
-/** Only adds types. */
-export function defineConfig(config: Config): Config {
+type AgentConfig = NonNullable<Config["agents"]>[string];
+type Workflows = NonNullable<Config["workflows"]>;
+
+/** A config that remembers its agents' names and result schemas, and its workflows. */
+export type TypedConfig<Results, Flows> = Omit<Config, "agents" | "workflows"> & {
+  agents?: { [Name in keyof Results]: AgentConfig & { result?: Results[Name] } };
+  workflows?: Flows;
+};
+
+/** Only adds types. A client that is given the type of what it returns knows the agents' names, inputs and results. */
+export function defineConfig<Results = Record<never, never>, Flows extends Workflows = Record<never, never>>(
+  config: TypedConfig<Results, Flows>,
+): TypedConfig<Results, Flows> {
   return config;
 }
 

@@ -17,6 +17,7 @@ import type { ConfigFeature } from "../config/feature.ts";
 import { anySchema, code, named, section } from "../core/config-fields.ts";
 import { inSetting } from "../core/suggestions.ts";
 import { tolerating, traceUserCode } from "../core/user-code.ts";
+import { descriptionField } from "../protocols/config.ts";
 import { spendFields } from "../spend/config.ts";
 
 const { tools, delegates, maxDepth, budget, compensateOnFailure } = agentSections;
@@ -24,21 +25,22 @@ const { tools, delegates, maxDepth, budget, compensateOnFailure } = agentSection
 const workflowSchema = section({
   run: code<WorkflowFunction>(),
   input: anySchema.optional(),
+  description: descriptionField,
   ...{ tools, delegates, maxDepth, budget, compensateOnFailure },
   spend: section(spendFields).optional(),
 });
 
-export interface WorkflowConfig<Input = unknown, Result = unknown>
+export interface WorkflowConfig<Input = unknown, Result = unknown, Given = unknown>
   extends Omit<z.input<typeof workflowSchema>, "run" | "input"> {
-  input?: z.ZodType<Input> | JsonObject;
+  input?: z.ZodType<Input, Given> | JsonObject;
   run(flow: Flow, input: Stored<Input>): Result | Promise<Result>;
 }
 
 /** Only adds types: the input of `run` follows from a zod schema. */
 // biome-ignore lint/suspicious/noExplicitAny: without a zod schema, only the author knows the input's type
-export function defineWorkflow<Input = any, Result = unknown>(
-  workflow: WorkflowConfig<Input, Result>,
-): WorkflowConfig<Input, Result> {
+export function defineWorkflow<Input = any, Result = unknown, Given = unknown>(
+  workflow: WorkflowConfig<Input, Result, Given>,
+): WorkflowConfig<Input, Result, Given> {
   return workflow;
 }
 

@@ -17,7 +17,7 @@ import { deployedTool } from "../tools/deployment.ts";
 import { contextOf } from "../tools/task-context.ts";
 import { validateCall } from "../tools/validate.ts";
 import { agentOf } from "./account-tools.ts";
-import { type StarterDeps, type StartRequest, start } from "./starter.ts";
+import { type StarterDeps, type StartRequest, start, threadTaskId } from "./starter.ts";
 
 interface NewMessage {
   text: string;
@@ -31,7 +31,17 @@ interface NewMessage {
 /** Adds the commands that apply only to an agent's task. */
 export class AgentCommands extends TaskCommands<StarterDeps> {
   start(caller: Caller, request: StartRequest): Promise<Task> {
-    return start(this.deps, caller, request);
+    const { goal: text, attachments, idempotencyKey, input } = request;
+    return start(this.deps, caller, request, (id) => {
+      if (input !== undefined) throw badInput("The thread has begun, so it takes a message and no input.");
+      return this.send(caller, id, { text, attachments, idempotencyKey });
+    });
+  }
+
+  async taskOfThread(caller: Caller, agent: string, thread: string, about: string | null): Promise<Task | undefined> {
+    const { keyring, log, reader } = this.deps;
+    const subject = about === null ? null : await keyring.byName(about);
+    return subject === undefined ? undefined : reader.find(await threadTaskId(log, caller, subject, agent, thread));
   }
 
   raiseBudget(

@@ -4,16 +4,33 @@ import { StreamRedaction } from "../../domain/redaction/stream-redaction.ts";
 import type { Bus } from "../cluster/ports.ts";
 import { upTo } from "../core/cache-size.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
-import { Notifier } from "../core/notifier.ts";
 import { Topics } from "../core/topics.ts";
-import type { TaskReader } from "../task/reader.ts";
 
-/** A piece of a reply that is still being written. */
-export interface Delta {
-  taskId: string;
-  /** The revision of the `ModelRequested` event. A new one means that the reply has begun again. */
+/** A reply as far as it has been written. `revision` is that of its `ModelRequested` event. */
+export interface Draft {
   revision: number;
   text: string;
+}
+
+/** A place in a task's draft. A piece says where it belongs, and a follower how far it has come. */
+interface Place {
+  taskId: string;
+  revision: number;
+  offset: number;
+}
+
+interface DraftWriter {
+  write(text: string): void;
+  /** Call it only if the reply is complete, since it could end in half a secret. */
+  end(): void;
+  /** Forgets the text. */
+  close(): void;
+}
+
+interface Followed extends Draft {
+  /** Whether the rest has been asked for since the last piece that fitted. */
+  hasAsked: boolean;
+  stopRenewing(): void;
 }
 
 const DELTA = "delta";
@@ -23,11 +40,14 @@ const WATCH_RENEWAL_MS = 3000;
 const PIECES = /[\s\S]{1,500}/gu;
 
 /**
- * Token deltas are live only: they are never stored, and the whole reply follows as an event.
- * They go on the bus only for a task that a follower, in any process, has lately asked for.
+ * Carries drafts from the worker that writes them to their followers, in any process. A draft is never stored, and goes on
+ * the bus only for a task that somebody has lately asked for. Whoever asks says how much they have, and the worker sends
+ * the rest. That serves a follower who joins late, and makes up for a piece that the bus has lost.
  */
 export class Deltas {
-  private readonly topics = new Topics<Delta>();
+  private readonly changes = new Topics<void>();
+  private readonly followed = new Map<string, Followed>();
+  private readonly askers = new Topics<Place>();
   private readonly watched = new LRUCache<string, true>({
     ...upTo(20_000),
     ...expiringAfter(this.clock, 3 * WATCH_RENEWAL_MS),
@@ -37,75 +57,95 @@ export class Deltas {
     private readonly bus: Bus,
     private readonly clock: Clock,
   ) {
-    bus.on(WATCHING, (taskId) => this.watched.set(String(taskId), true));
-    bus.on(DELTA, (payload) => {
-      const delta = payload as unknown as Delta;
-      this.topics.emit(delta.taskId, delta);
+    bus.on(WATCHING, (payload) => {
+      const place = payload as unknown as Place;
+      this.watched.set(place.taskId, true);
+      this.askers.emit(place.taskId, place);
     });
+    bus.on(DELTA, (payload) => this.receive(payload as unknown as Place & Draft));
   }
 
-  /** Publishes one reply, redacted. Call `end` only if it is complete, since it could end in half a secret. */
-  writer(taskId: string, revision: number, redaction: Redaction): { write(text: string): void; end(): void } {
+  /** Publishes one reply, redacted. */
+  writer(taskId: string, revision: number, redaction: Redaction): DraftWriter {
     const stream = new StreamRedaction(redaction);
-    // Text that nobody follows is kept for the redactor, since a follower may join in the middle of a secret.
-    let unseen = "";
-    const publish = (shown: string) => {
-      for (const text of shown.match(PIECES) ?? []) this.bus.publish(DELTA, { taskId, revision, text });
+    // Text is redacted only once somebody follows it.
+    let [shown, unseen] = ["", ""];
+    const publishFrom = (from: number, more = "") => {
+      const unsent = (from < shown.length ? shown.slice(from) : "") + more;
+      let offset = Math.min(from, shown.length);
+      shown += more;
+      for (const text of unsent.match(PIECES) ?? []) {
+        this.bus.publish(DELTA, { taskId, revision, offset, text });
+        offset += text.length;
+      }
     };
+    const redactUnseen = () => {
+      const more = unseen === "" ? "" : stream.add(unseen);
+      unseen = "";
+      return more;
+    };
+    let stopAnswering: (() => void) | undefined;
     return {
       write: (text) => {
-        if (!this.watched.has(taskId)) {
-          unseen += text;
-          return;
-        }
-        if (unseen !== "") stream.add(unseen);
-        unseen = "";
-        publish(stream.add(text));
+        stopAnswering ??= this.askers.on(taskId, (asked) =>
+          publishFrom(asked.revision === revision ? asked.offset : 0, redactUnseen()),
+        );
+        unseen += text;
+        if (this.watched.has(taskId)) publishFrom(shown.length, redactUnseen());
       },
       end: () => {
-        if (unseen === "") publish(stream.end());
+        if (unseen === "") publishFrom(shown.length, stream.end());
+      },
+      close: () => {
+        stopAnswering?.();
+        stopAnswering = () => {};
       },
     };
   }
 
   get listeners(): number {
-    return this.topics.size;
+    return this.changes.size;
   }
 
-  /** A slow reader gets what it missed of the current reply as one piece. */
-  async *follow(taskId: string, signal: AbortSignal): AsyncGenerator<Delta> {
-    const notifier = new Notifier(this.clock);
-    let pending: Delta | undefined;
-    const stop = this.topics.on(taskId, (delta) => {
-      pending = pending?.revision === delta.revision ? { ...delta, text: pending.text + delta.text } : delta;
-      notifier.notify();
-    });
-    let stopRenewing = () => {};
-    const watch = () => {
-      this.bus.publish(WATCHING, taskId);
-      stopRenewing = this.clock.setTimer(WATCH_RENEWAL_MS, watch);
+  /** Keeps `draft` up to date with the task's latest reply, until `stop`. The followers in one process share it. */
+  follow(taskId: string, onChange: () => void): { draft: Readonly<Draft>; stop(): void } {
+    const stopListening = this.changes.on(taskId, onChange);
+    const draft = this.followed.get(taskId) ?? this.watch(taskId);
+    return {
+      draft,
+      stop: () => {
+        stopListening();
+        if (this.changes.has(taskId)) return;
+        draft.stopRenewing();
+        this.followed.delete(taskId);
+      },
     };
-    watch();
-    try {
-      while (!signal.aborted) {
-        const delta = pending;
-        pending = undefined;
-        if (delta) yield delta;
-        else await notifier.wait(Infinity, signal);
-      }
-    } finally {
-      stopRenewing();
-      stop();
-    }
   }
-}
 
-/** Follows only the tasks that the reader has. */
-export function deltasIn(reader: TaskReader, deltas: Deltas): Pick<Deltas, "follow"> {
-  return {
-    async *follow(taskId, signal) {
-      await reader.require(taskId);
-      yield* deltas.follow(taskId, signal);
-    },
-  };
+  private watch(taskId: string): Followed {
+    const draft: Followed = { revision: -1, text: "", hasAsked: false, stopRenewing() {} };
+    this.followed.set(taskId, draft);
+    const renew = () => {
+      draft.stopRenewing = this.clock.setTimer(WATCH_RENEWAL_MS, renew);
+      this.askForRest(taskId, draft);
+    };
+    renew();
+    return draft;
+  }
+
+  private askForRest(taskId: string, draft: Followed): void {
+    draft.hasAsked = true;
+    this.bus.publish(WATCHING, { taskId, revision: draft.revision, offset: draft.text.length });
+  }
+
+  private receive({ taskId, revision, offset, text }: Place & Draft): void {
+    const draft = this.followed.get(taskId);
+    if (!draft || revision < draft.revision) return;
+    if (revision > draft.revision) Object.assign(draft, { revision, text: "", hasAsked: false });
+    if (offset <= draft.text.length) {
+      draft.text += text.slice(draft.text.length - offset);
+      draft.hasAsked = false;
+      this.changes.emit(taskId);
+    } else if (!draft.hasAsked) this.askForRest(taskId, draft);
+  }
 }

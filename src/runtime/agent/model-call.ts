@@ -194,6 +194,8 @@ function modelEffect(
       } catch (error) {
         release?.();
         if (!abort.aborted) throw error;
+      } finally {
+        deltas.close();
       }
     },
   };

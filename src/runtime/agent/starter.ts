@@ -39,7 +39,10 @@ export interface StartRequest {
   attachments?: readonly string[] | undefined;
   subject: string | null;
   context: Json;
-  conversation: boolean;
+  /** By default, only an agent's thread is a conversation. */
+  conversation: boolean | undefined;
+  /** The caller's name for the task. With it, `idempotencyKey` names only this message. */
+  thread?: string | undefined;
   priority: Priority;
   idempotencyKey: string | null;
   /** Set to start the task as a dry run, with simulated tools. */
@@ -83,17 +86,38 @@ export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> 
     : ownershipOf(owned);
 }
 
-export async function start(deps: StarterDeps, caller: Caller, request: StartRequest): Promise<Task> {
-  const { agent: name, subject: subjectName, dryRun, attachments: ids = [], ...settings } = request;
+/** A thread belongs to its caller, as an idempotency key does. */
+export async function threadTaskId(log: Log, caller: Caller, subject: Subject | null, agent: string, thread: string) {
+  if (thread === "") throw badInput("The thread's name is empty.");
+  return unusedTaskId(log, await derivedTaskId(log, subject, ...idempotencyParts(caller, subject, thread), agent));
+}
+
+/** If the request's thread has begun with another message, it gives what `orSend` gives for that task. */
+export async function start(
+  deps: StarterDeps,
+  caller: Caller,
+  request: StartRequest,
+  orSend: (id: string) => Promise<Task>,
+): Promise<Task> {
+  const { agent: name, subject: subjectName, dryRun, attachments: ids = [], thread, ...settings } = request;
   const agent = requireAgent(deps.deployment(), name, request.priority);
   if (dryRun) requireToolsKnown(agent, deps.deployment());
   if (subjectName?.trim() === "") throw badInput("The subject is empty. Name one, or leave it out.");
 
   const subject = subjectName === null ? null : await deps.keyring.ensure(subjectName);
   const key = request.idempotencyKey;
-  const derived = key !== null && (await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key)));
-  const id = derived ? await unusedTaskId(deps.log, derived) : randomUUID();
-  const earlier = key === null ? undefined : await deps.reader.find(id, 0);
+  const named =
+    thread !== undefined
+      ? await threadTaskId(deps.log, caller, subject, name, thread)
+      : key !== null &&
+        (await unusedTaskId(
+          deps.log,
+          await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key)),
+        ));
+  const id = named || randomUUID();
+  const earlier = named ? await deps.reader.find(id, 0) : undefined;
+  const isLaterMessage = async () => thread !== undefined && !(await beganWith(deps, id, key));
+  if (earlier && (await isLaterMessage())) return orSend(id);
   const checked = agent.workflow && (await workflowInput(deps, request, earlier));
   const { attachments, hold } = await deps.attachments.attaching(ids, earlier ?? { subjectRef: subject?.ref ?? null });
   const started = deps.log.redacted(
@@ -103,6 +127,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
       {
         ...settings,
         ...checked,
+        conversation: request.conversation ?? thread !== undefined,
         attachments,
         ...(dryRun && { mode: "simulated", variation: variationOf(deps.deployment(), agent, dryRun) }),
         id,
@@ -121,6 +146,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
     return created;
   }
   await held?.yieldTo(await deps.reader.require(id));
+  if (await isLaterMessage()) return orSend(id);
 
   if (earlier && (await deps.log.isErased(earlier)))
     throw new PerdureError(
@@ -131,6 +157,12 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
     throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
   }
   return deps.reader.require(id);
+}
+
+async function beganWith({ reader, log }: StarterDeps, id: string, idempotencyKey: string | null): Promise<boolean> {
+  const { content } = log.redacted({ type: "TaskStarted", content: { idempotencyKey } });
+  const first = asObject((await reader.eventAt(id, 0))?.content);
+  return idempotencyKey !== null && first.idempotencyKey === content.idempotencyKey;
 }
 
 async function workflowInput(deps: StarterDeps, request: StartRequest, earlier: Task | undefined) {

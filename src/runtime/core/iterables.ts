@@ -18,3 +18,28 @@ export async function* tapped<Item>(items: AsyncIterable<Item>, onItem: () => vo
     yield item;
   }
 }
+
+/**
+ * Keeps one item ready, and calls `onReady` when it is. The function that it returns takes that item, gives undefined if
+ * there is none yet, and throws what the source threw.
+ */
+export function readAhead<T>(source: AsyncIterator<T>, onReady: () => void): () => T | undefined {
+  let ready: (() => T | undefined) | undefined;
+  const pull = async () => {
+    ready = undefined;
+    ready = await source.next().then(
+      ({ done, value }) =>
+        () => {
+          if (done) return undefined;
+          void pull();
+          return value;
+        },
+      (error) => () => {
+        throw error;
+      },
+    );
+    onReady();
+  };
+  void pull();
+  return () => ready?.();
+}

@@ -83,7 +83,8 @@ export class TaskReader {
     return found.slice(0, limit);
   }
 
-  private shows(task: Task, { rule }: CallSummary): boolean {
+  /** An end user is shown only the calls that are theirs to confirm. */
+  shows(task: Task, { rule }: CallSummary): boolean {
     return !this.log.scope?.user || (rule?.bySubject === true && kindOf(task) === "REAL");
   }
 

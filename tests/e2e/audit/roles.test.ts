@@ -21,7 +21,7 @@ const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
     Query.credentials Task.credentialRequests Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt
-    Task.retriedAs`,
+    Task.retriedAs Task.turnRevision Task.pendingApprovals Subscription.taskProgress Subscription.newestTasks`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
@@ -30,7 +30,7 @@ const ACCESS = {
     Task.outdated Task.upgradeRefusal Task.upgradeStages
     Query.bulkAction Query.bulkActions`,
   "user operator":
-    "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory",
+    "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory Query.thread",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
     Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember
     Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation

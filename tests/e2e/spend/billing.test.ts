@@ -113,7 +113,7 @@ async function inMidReply(settings = {}) {
   const parts = { model: { ...endpoint.model, price: { input: 0, output: 10_000 }, ...settings }, spend: ROOMY };
   const api = await launch(parts);
   const heard = gate();
-  api.app.core.deltas.writer = () => ({ write: heard.open, end() {} });
+  api.app.core.wholeLog.deltas.writer = () => ({ write: heard.open, end() {}, close() {} });
   const id = await api.start();
   await heard.opened;
   return { api, id, parts };

@@ -33,8 +33,8 @@ onRealStore(
     const api = await launch({ model: scripted("Hello.") });
     const id = await api.start({ conversation: true });
     await api.until(id, "INPUT");
-    const { feed, deltas, eventFollower } = api.app.core;
-    const listeners = () => feed.listeners + deltas.listeners + eventFollower.subscribers;
+    const { feed, wholeLog, eventFollower } = api.app.core;
+    const listeners = () => feed.listeners + wholeLog.deltas.listeners + eventFollower.subscribers;
     const idle = listeners();
     const fields = [
       `taskEvents(taskId: "${id}") { id }`,
@@ -95,7 +95,7 @@ onRealStore("token deltas arrive while the reply is still being written, and are
   const api = await launch({ model: endpoint.model });
   const id = await api.start();
   const { seen } = api.subscribe("subscription ($id: ID!) { tokenDeltas(taskId: $id) { revision text } }", { id });
-  await expect.poll(() => api.app.core.deltas.listeners).toBe(1);
+  await expect.poll(() => api.app.core.wholeLog.deltas.listeners).toBe(1);
   listening.open();
   await expect.poll(() => seen).toEqual([{ revision: 2, text: "Hel" }]);
   heard.open();

@@ -45,7 +45,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     logger: { ...QUIET, error: ({ err }) => onError(err) },
   };
   const features = [
-    agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {} }) } }),
+    agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {}, close() {} }) } }),
     toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
     spendWorker(new SpendGuard(parts)),
     delegationWorker(parts),
