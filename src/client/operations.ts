@@ -2,7 +2,7 @@
 const CALL = `id taskId tool arguments status version caution expiresAt ... @include(if: $inspects) { result error }`;
 
 const TASK = `id agent goal subject conversation status waitingFor revision reply result question questionRevision erased
-  createdAt updatedAt pendingApprovals { ${CALL} actions } ... @include(if: $inspects) { error stateBar }`;
+  createdAt updatedAt openQuestions { revision text } pendingApprovals { ${CALL} actions } ... @include(if: $inspects) { error stateBar }`;
 
 const operation = (kind: string, variables: string, field: string, selection: string) =>
   `${kind} ($inspects: Boolean!, ${variables}) { answer: ${field} { ${selection} } }`;

@@ -22,6 +22,7 @@ export interface Task<Result = Json> {
   result: Result | null;
   question: string | null;
   questionRevision: number | null;
+  openQuestions: { revision: number; text: string | null }[];
   pendingApprovals: PendingApproval[];
   erased: boolean;
   createdAt: string;

@@ -12,6 +12,7 @@ import {
 } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { waitsFor } from "../../domain/task/waits.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
 import { readAhead } from "../../runtime/core/iterables.ts";
 import { Notifier, pause } from "../../runtime/core/notifier.ts";
@@ -151,6 +152,26 @@ export class ProgressSubscriptions {
 
 @Resolver(() => TaskType)
 export class ProgressFields {
+  @Needs("follow")
+  @FieldResolver(() => [MessageType], {
+    description:
+      "All the questions that wait for an answer. Pass one's `revision` to `sendMessage` as `questionRevision`.",
+  })
+  async openQuestions(@Root() task: TaskSummary, @Ctx() context: Context) {
+    if (task.questionRevision === null) return [];
+    const asked = waitsFor(await context.stateOf(task), "INPUT");
+    context.chargeRows(asked.length);
+    const at = (revision: number) => context.services.reader.timeline.timeOf(task.id, revision);
+    return asked.map(({ revision }) => ({
+      taskId: task.id,
+      revision,
+      role: "AGENT",
+      get at() {
+        return at(revision);
+      },
+    }));
+  }
+
   @Needs("follow")
   @FieldResolver(() => [ToolCallType], {
     description:

@@ -21,8 +21,8 @@ export type TypedConfig<Results, Flows> = Omit<Config, "agents" | "workflows"> &
 };
 
 /** Only adds types. A client that is given the type of what it returns knows the agents' names, inputs and results. */
-export function defineConfig<Results = Record<never, never>, Flows extends Workflows = Record<never, never>>(
-  config: TypedConfig<Results, Flows>,
+export function defineConfig<Results = Record<never, never>, Flows = Record<never, never>>(
+  config: TypedConfig<Results, Flows & Workflows>,
 ): TypedConfig<Results, Flows> {
   return config;
 }

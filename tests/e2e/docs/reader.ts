@@ -81,7 +81,9 @@ function openShell(cwd, sharesPostgres) {
  * block. A text block is what must have been printed since the block before it. Without one, no command may fail.
  */
 export async function follow(page) {
-  const cwd = scratchFolder();
+  const cwd = join(scratchFolder(), "project");
+  for (const folder of [cwd, join(cwd, "../node_modules")]) mkdirSync(folder);
+  symlinkSync(ROOT, join(cwd, "../node_modules/perdure"));
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
   const samples = samplesOf(page).filter(isWalkthrough);
   // A page that starts its own server, as the tutorial does, shows a first start from nothing.

@@ -7,7 +7,7 @@ import { createProgram } from "../../../src/cli/program.ts";
 import { suiteSchema } from "../../../src/domain/evaluation/suite.ts";
 import * as library from "../../../src/index.ts";
 import { loadConfigFile } from "../../../src/infra/config-file/file.ts";
-import { isWalkthrough, PAGES, proseOf, ROOT, read, SAMPLES, TUTORIAL } from "../../support/manual.ts";
+import { isWalkthrough, PAGES, proseOf, ROOT, read, SAMPLES, samplesOf, TUTORIAL } from "../../support/manual.ts";
 import { spawnProgram } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
@@ -16,6 +16,7 @@ function kindOf(sample) {
   const { page, language, file } = sample;
   if (file === "suite.yaml") return "suite";
   if (language === "ts" || language === "yaml") return "config";
+  if (language === "tsx") return "program";
   if (["sh", "graphql", "ini"].includes(language)) return language;
   if (isWalkthrough(sample) && (language === "text" || file)) return "walkthroughs.test.ts";
   if (page === "docs/guides/test-an-agent.md" && language === "js") return "../forks/testing.test.ts";
@@ -40,7 +41,7 @@ const NOWHERE = "http://127.0.0.1:9/v1";
 function newProject() {
   const folder = scratchFolder();
   mkdirSync(join(folder, "node_modules"));
-  for (const scope of ["@types", "@ai-sdk", "ai"])
+  for (const scope of ["@types", "@ai-sdk", "ai", "@ag-ui", "@modelcontextprotocol"])
     symlinkSync(join(ROOT, "node_modules", scope), join(folder, "node_modules", scope));
   return folder;
 }
@@ -74,7 +75,12 @@ test("the TypeScript samples pass the type check of a new project", async () => 
   symlinkSync(ROOT, join(cwd, "node_modules/perdure"));
   for (const { place, code } of SAMPLES.filter(({ language }) => language === "ts"))
     writeFileSync(join(cwd, `${place.replace(/\W/g, "-")}.ts`), code);
-  const compilerOptions = { target: "es2023", module: "preserve", strict: true, skipLibCheck: true, types: ["node"] };
+  for (const { place, code } of samples("program")) writeFileSync(join(cwd, `${place.replace(/\W/g, "-")}.tsx`), code);
+  writeFileSync(join(cwd, "perdure.config.ts"), samplesOf("docs/guides/build-an-app.md")[0].code);
+  const compilerOptions = {
+    ...{ target: "es2023", module: "preserve", strict: true, skipLibCheck: true, types: ["node"] },
+    ...{ jsx: "react-jsx", allowImportingTsExtensions: true },
+  };
   writeFileSync(join(cwd, "tsconfig.json"), JSON.stringify({ compilerOptions }));
 
   const tsc = spawnProgram(join(ROOT, "node_modules/.bin/tsc"), ["--noEmit"], { cwd });

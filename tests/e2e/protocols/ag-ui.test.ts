@@ -152,6 +152,20 @@ test("an end user sees and decides only what is theirs", async () => {
   expect(wire.text).not.toMatch(/lookup|refund|staff only|stateBar|plan/);
 });
 
+test("questions that are open together are each an interrupt", async () => {
+  const run = (flow) => Promise.all([flow.ask("Where?"), flow.ask("When?")]);
+  const api = await launch({ model: scripted("Hi."), workflows: { plan: { run } } });
+  const agent = agentAt(api.url, "admin", { name: "plan" });
+  await say(agent, "Plan it.");
+  const answers = { "Where?": "Here.", "When?": "Now." };
+  const entries = agent.pendingInterrupts.map(({ id, message }) => ({
+    interruptId: id,
+    status: "resolved",
+    payload: answers[message],
+  }));
+  expect((await agent.runAgent({ resume: entries.reverse() })).result).toEqual(["Here.", "Now."]);
+});
+
 test("a workflow's run gives its result, or its failure", async () => {
   const run = (_flow, { n }) => (n > 0 ? { sum: n + 1 } : Promise.reject(new Error("Too small.")));
   const api = await launch({ model: scripted("Hi."), workflows: { add: { input: z.object({ n: z.number() }), run } } });

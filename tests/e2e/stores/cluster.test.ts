@@ -4,6 +4,7 @@ import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { aborted, gate, sleep, times } from "../../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../../support/cluster.ts";
+import { directedModel } from "../../support/directed-model.ts";
 import { onRealStore } from "../../support/real-store.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { asks, chunk, scripted, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
@@ -156,3 +157,22 @@ test("a process that meets an event of a later release lets go of the task and o
     .toEqual([]);
   await expect(api.task(id)).rejects.toThrow("cannot read version 2 of the event TaskResumed");
 });
+
+onRealStore(
+  "a subscriber who joins in mid-reply through another process gets the text so far, and its withdrawal",
+  async () => {
+    const { model, next } = await directedModel();
+    const [api] = await processes({ model }, "api", "worker,projector");
+    const id = await api.start();
+    const first = await next();
+    first.write("So far");
+    const { seen } = api.subscribe(`subscription { tokenDeltas(taskId: "${id}") { offset text withdrawn } }`);
+    await expect.poll(() => seen).toEqual([{ offset: 0, text: "So far", withdrawn: false }]);
+    first.write(", and on");
+    await expect.poll(() => seen[1]).toEqual({ offset: 6, text: ", and on", withdrawn: false });
+    first.cut();
+    await expect.poll(() => seen[2]).toEqual({ offset: 0, text: "", withdrawn: true });
+    (await next()).write("Anew");
+    await expect.poll(() => seen[3]).toEqual({ offset: 0, text: "Anew", withdrawn: false });
+  },
+);

@@ -42,11 +42,14 @@ onRealStore(
       "tasksUpdated { id }",
       "events { id }",
       `tokenDeltas(taskId: "${id}") { text }`,
+      `taskProgress(taskId: "${id}") { revision }`,
+      "newestTasks { id }",
     ];
-    const open = (n) => rawSubscription(api, `subscription { ${fields[n % 5]} }`);
-    const waiting = await Promise.all(times(5, open));
+    const open = (n) => rawSubscription(api, `subscription { ${fields[n % 7]} }`);
+    const waiting = await Promise.all(times(7, open));
     await Promise.all(times(40, async (n) => (await open(n)).terminate()));
-    await expect.poll(listeners).toBe(idle + 5);
+    // Two of them follow both the log and the drafts, and the two lists share one reader.
+    await expect.poll(listeners).toBe(idle + 8);
     for (const socket of waiting) socket.terminate();
     await expect.poll(listeners).toBe(idle);
   },

@@ -2,6 +2,7 @@ import { approvals } from "./features/approvals.ts";
 import { archive, disposal } from "./features/archive.ts";
 import { audit } from "./features/audit.ts";
 import { bulk } from "./features/bulk.ts";
+import { clients } from "./features/clients.ts";
 import { cost } from "./features/cost.ts";
 import { credentials } from "./features/credentials.ts";
 import { cuts } from "./features/cuts.ts";
@@ -61,6 +62,7 @@ export const FEATURES = [
   cuts,
   cost,
   story,
+  clients,
   archive,
   secrets,
   credentials,

@@ -23,10 +23,11 @@ export function interruptsOf(task: Task): Interrupt[] {
     ),
     ...(call.expiresAt && { expiresAt: call.expiresAt }),
   }));
-  if (task.question === null) return approvals;
-  const id = questionId(task, task.revision);
-  return [
-    ...approvals,
-    { id, reason: "input_required", message: task.question, responseSchema: z.toJSONSchema(answerSchema) },
-  ];
+  const questions = task.openQuestions.map(({ revision, text }) => ({
+    id: questionId(task, revision, task.revision),
+    reason: "input_required",
+    message: text ?? "",
+    responseSchema: z.toJSONSchema(answerSchema),
+  }));
+  return [...approvals, ...questions];
 }

@@ -8,8 +8,7 @@ import { badInput } from "../../../domain/core/errors.ts";
  * how far the task had been told, so that the next stream goes on from there.
  */
 export const approvalId = ({ id, version }: PendingApproval, told: number) => `approval:${id}:${version}:${told}`;
-export const questionId = ({ id, questionRevision }: Task, told: number) =>
-  `question:${id}:${questionRevision}:${told}`;
+export const questionId = (task: Task, revision: number, told: number) => `question:${task.id}:${revision}:${told}`;
 
 export interface Asked {
   kind: "approval" | "question";

@@ -52,8 +52,11 @@ export function inputRequestsOf(task: Task): InputRequests {
     approvalId(call, 0),
     form(approvalPrompt(call), "approved", "boolean"),
   ]);
-  const question = task.question === null ? [] : [[questionId(task, 0), form(task.question, "answer", "string")]];
-  return Object.fromEntries([...approvals, ...question]);
+  const questions = task.openQuestions.map(({ revision, text }) => [
+    questionId(task, revision, 0),
+    form(text ?? "", "answer", "string"),
+  ]);
+  return Object.fromEntries([...approvals, ...questions]);
 }
 
 const responseSchema = z.object({

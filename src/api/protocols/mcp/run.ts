@@ -9,11 +9,17 @@ import type { Order } from "./tools.ts";
 /** Clients give up on a request that shows no progress, by default after a minute. */
 const HEARTBEAT_MS = 10_000;
 
-export async function requireTask({ client }: Caller, agent: string, id: string): Promise<Task> {
+async function requireTask({ client }: Caller, agent: string, id: string): Promise<Task> {
   const task = await client.task(id);
   if (task?.agent !== agent) throw notFound(`task of ${agent} with the id`, id);
   return task;
 }
+
+/** What a client hands back with its answers. It needs no signature, since it gives no right that the token lacks. */
+export const stateOf = ({ id, revision }: Task): string => `${revision}@${id}`;
+
+export const taskOfState = (caller: Caller, agent: string, state: string): Promise<Task> =>
+  requireTask(caller, agent, state.replace(/^\d+@/, ""));
 
 export async function begin(caller: Caller, { taskId, ...order }: Order, { mcpReq }: ServerContext): Promise<Task> {
   const { client, subject } = caller;

@@ -7,7 +7,7 @@ import type { JsonObject } from "../../../domain/core/json.ts";
 import type { Caller } from "../core/routing.ts";
 import { endsTurn, troubleOf } from "../core/turn.ts";
 import { inputRequestsOf, resultOf, said, statusText, takeResponses } from "./results.ts";
-import { begin, requireTask, waitFor } from "./run.ts";
+import { begin, stateOf, taskOfState, waitFor } from "./run.ts";
 import { taskStore } from "./task-store.ts";
 import { type OfferedTool, toolsFor } from "./tools.ts";
 
@@ -56,9 +56,11 @@ export function mcpServer(sdk: McpSdk, { caller, version, canAsk, closed, refusa
   async function run(tool: Extract<OfferedTool, { order: unknown }>, args: JsonObject, context: ServerContext) {
     const { mcpReq: request } = context;
     const order = tool.order(args);
-    const resumed = request.requestState<string>();
-    let task = resumed ? await requireTask(caller, order.agent, resumed) : await begin(caller, order, context);
-    if (resumed && (await takeResponses(client, task, request.inputResponses ?? {})))
+    const state = request.requestState<string>();
+    let task = state
+      ? await taskOfState(caller, order.agent, state).catch(refuse)
+      : await begin(caller, order, context);
+    if (state && (await takeResponses(client, task, request.inputResponses ?? {}).catch(refuse)))
       return { ...said(`The user has not answered. ${statusText(task)}`), isError: true };
 
     if (declaresTasksExtension(context)) {
@@ -73,7 +75,7 @@ export function mcpServer(sdk: McpSdk, { caller, version, canAsk, closed, refusa
       endsTurn(now) && (troubleOf(now) !== undefined || hasForms(now) || awaitsMessage(now));
     task = await waitFor(caller, task, { isDone, signal: closed, request });
     if (!hasForms(task) || troubleOf(task)) return resultOf(task);
-    return inputRequired({ inputRequests: formsOf(task), requestState: task.id });
+    return inputRequired({ inputRequests: formsOf(task), requestState: stateOf(task) });
   }
 
   const { server } = new McpServer({ name: "perdure", version }, { extensions: [tasks] });
@@ -89,6 +91,7 @@ export function mcpServer(sdk: McpSdk, { caller, version, canAsk, closed, refusa
     try {
       return await ("read" in tool ? tool.read(args) : run(tool, args, context));
     } catch (error) {
+      if (error instanceof ProtocolError) throw error;
       // A model can correct its call only if it is shown the refusal as a result.
       return { ...said(refusalOf(error).message), isError: true };
     }
