@@ -1,4 +1,4 @@
-import { type ConnectionOptions, httpTransport } from "./client/http.ts";
+import { type ConnectionOptions, httpTransports } from "./client/http.ts";
 import { type Client, clientOver } from "./client/methods.ts";
 import { RETRY_FOR_MS } from "./client/retry.ts";
 
@@ -9,6 +9,7 @@ export type {
   Message,
   Outcome,
   PendingApproval,
+  Question,
   Task,
   TaskEvent,
   TaskId,
@@ -23,5 +24,5 @@ export interface ClientOptions extends ConnectionOptions {
 
 /** A client of a Perdure server, for browsers and Node.js. With `typeof config`, agents' names, inputs and results are typed. */
 export function createClient<Config = unknown>(options: ClientOptions): Client<Config> {
-  return clientOver(httpTransport(options), options.retryForMs ?? RETRY_FOR_MS);
+  return clientOver(httpTransports(options), options.retryForMs ?? RETRY_FOR_MS);
 }

@@ -4,6 +4,7 @@ import type { Message, Task, ToolCall, Update } from "./types.ts";
 export interface Progress<Result> {
   revision: number;
   message: Message | null;
+  rejected: number | null;
   calls: ToolCall[];
   task: Task<Result> | null;
   delta: { revision: number; offset: number; text: string; withdrawn: boolean } | null;
@@ -19,7 +20,7 @@ export const hasEnded = ({ status }: Pick<Task, "status">): boolean =>
 export function updateReader<Result>(): (progress: Progress<Result>) => Generator<Update<Result>> {
   let draft = { revision: -1, text: "" };
   let toldTask = "";
-  return function* ({ revision, message, calls, task, delta }) {
+  return function* ({ revision, message, rejected, calls, task, delta }) {
     function* withdraw(): Generator<Update<Result>> {
       if (draft.text !== "") yield { type: "withdrawn", revision };
       draft = { revision: -1, text: "" };
@@ -31,17 +32,19 @@ export function updateReader<Result>(): (progress: Progress<Result>) => Generato
       if (text !== "") yield { type: "text", revision, text };
     }
     if (message?.role === "AGENT") {
-      const whole = message.text ?? "";
       // A logged reply may have lost the blanks around it.
-      const isWhole = draft.text.trim() === whole.trim();
-      if (!isWhole && !whole.startsWith(draft.text)) yield* withdraw();
-      if (!isWhole && whole !== "") yield { type: "text", revision, text: whole.slice(draft.text.length) };
+      const [begun, whole] = [draft.text.trimStart(), message.text ?? ""];
+      const goesOn = begun !== "" && (whole.trimStart().startsWith(begun) || whole.trim() === begun.trim());
+      if (!goesOn) yield* withdraw();
+      const text = goesOn ? whole.trimStart().slice(begun.length) : whole;
+      if (text !== "") yield { type: "text", revision, text };
       draft = { revision: -1, text: "" };
     }
     if (message) yield { type: "message", revision, message };
+    if (rejected !== null) yield { type: "rejected", revision, messageRevision: rejected };
     for (const call of calls) yield { type: "call", revision, call };
     if (!task) return;
-    const standing = JSON.stringify([task.revision, task.pendingApprovals]);
+    const standing = JSON.stringify([task.revision, task.pendingApprovals, task.openQuestions, task.stalled]);
     if (standing !== toldTask) yield { type: "task", revision, task };
     toldTask = standing;
   };

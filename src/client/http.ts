@@ -1,5 +1,5 @@
 import { createParser } from "eventsource-parser";
-import { socketSubscriptions } from "./socket.ts";
+import { type SocketSupport, socketSubscriptions } from "./socket.ts";
 import { type Answer, dataOf, RequestError, refusalIn, type Transport, unreachable } from "./transport.ts";
 import type { Attachment } from "./types.ts";
 
@@ -19,45 +19,66 @@ export interface ConnectionOptions {
 /** The server writes to an idle stream every 10 s. One that is frozen or cut off closes nothing. */
 const SILENCE_MAX_MS = 25_000;
 
-export function httpTransport(options: ConnectionOptions): Transport {
-  const { tenant, onBehalfOf, token, fetch: send = (url, init) => fetch(url, init) } = options;
+/** Gives a function for the transport of the present token. It is the same one for as long as the token is. */
+export function httpTransports(options: ConnectionOptions): () => Promise<Transport> {
   const endpoint = endpointAt(options.url);
-  const authorization = async () => `Bearer ${typeof token === "function" ? await token() : token}`;
-  const lost = (error: unknown) => Promise.reject(unreachable(endpoint, error));
+  const sockets: SocketSupport = { works: "WebSocket" in globalThis && !options.fetch ? undefined : false };
+  let last: { token: string; transport: Transport } | undefined;
+  const tokenNow = async () => (typeof options.token === "function" ? options.token() : options.token);
+  return async () => {
+    // A function that fetches its token fails with a TypeError while the network is down.
+    const token = await tokenNow().catch((error) =>
+      Promise.reject(error instanceof TypeError ? unreachable(endpoint, error) : error),
+    );
+    if (!last || last.token !== token)
+      last = { token, transport: httpTransport(endpoint, `Bearer ${token}`, options, sockets) };
+    return last.transport;
+  };
+}
 
-  async function post(url: URL, body: string | Blob, headers: Record<string, string>, signal?: AbortSignal) {
-    const identity = {
-      // A function that fetches its token fails with a TypeError while the network is down.
-      Authorization: await authorization().catch((error) =>
-        error instanceof TypeError ? lost(error) : Promise.reject(error),
-      ),
-      ...(tenant !== undefined && { "Perdure-Tenant": encodeURIComponent(tenant) }),
-      ...(onBehalfOf !== undefined && { "Perdure-On-Behalf-Of": encodeURIComponent(onBehalfOf) }),
-    };
+/** Aborts a request when the caller's signal does, or when something that `inTime` waits for takes too long. */
+function watchdog(outer: AbortSignal | undefined) {
+  const leaving = new AbortController();
+  const leave = () => {
+    outer?.removeEventListener("abort", leave);
+    leaving.abort();
+  };
+  if (outer?.aborted) leave();
+  else outer?.addEventListener("abort", leave);
+  const inTime = <T>(waiting: Promise<T>) => {
+    const silence = setTimeout(() => leaving.abort(new Error("it has gone silent")), SILENCE_MAX_MS);
+    return waiting.finally(() => clearTimeout(silence));
+  };
+  return { signal: leaving.signal, inTime, leave };
+}
+
+function httpTransport(
+  endpoint: URL,
+  authorization: string,
+  options: ConnectionOptions,
+  sockets: SocketSupport,
+): Transport {
+  const { tenant, onBehalfOf, fetch: send = (url, init) => fetch(url, init) } = options;
+  const lost = (error: unknown) => Promise.reject(unreachable(endpoint, error));
+  const identity = {
+    Authorization: authorization,
+    ...(tenant !== undefined && { "Perdure-Tenant": encodeURIComponent(tenant) }),
+    ...(onBehalfOf !== undefined && { "Perdure-On-Behalf-Of": encodeURIComponent(onBehalfOf) }),
+  };
+
+  async function post(url: URL, body: string | Blob, own: Record<string, string>, signal?: AbortSignal) {
     // This throws for a token that no header can carry, which is no reason to try again.
-    const all = new Headers({ ...identity, ...headers });
-    return send(url, { method: "POST", body, headers: all, ...(signal && { signal }) }).catch(lost);
+    const headers = new Headers({ ...identity, ...own });
+    return send(url, { method: "POST", body, headers, ...(signal && { signal }) }).catch(lost);
   }
 
-  const operate = (query: string, variables: object | undefined, accept: string, signal?: AbortSignal) =>
-    post(
-      endpoint,
-      JSON.stringify({ query, variables }),
-      { "Content-Type": "application/json", Accept: accept },
-      signal,
-    );
+  const operate = (query: string, variables: object | undefined, Accept: string, signal?: AbortSignal) =>
+    post(endpoint, JSON.stringify({ query, variables }), { "Content-Type": "application/json", Accept }, signal);
 
-  async function* overHttp<Data>(query: string, variables?: object, signal?: AbortSignal): AsyncGenerator<Data> {
-    const leaving = new AbortController();
-    const leave = () => leaving.abort();
-    const inTime = async <T>(waiting: Promise<T>) => {
-      const silence = setTimeout(() => leaving.abort(new Error("it has gone silent")), SILENCE_MAX_MS);
-      return waiting.finally(() => clearTimeout(silence));
-    };
-    if (signal?.aborted) return;
-    signal?.addEventListener("abort", leave);
+  async function* overHttp<Data>(query: string, variables?: object, outer?: AbortSignal): AsyncGenerator<Data> {
+    const { signal, inTime, leave } = watchdog(outer);
     try {
-      const response = await inTime(operate(query, variables, "text/event-stream", leaving.signal));
+      const response = await inTime(operate(query, variables, "text/event-stream", signal));
       if (!response.body || !response.headers.get("Content-Type")?.startsWith("text/event-stream"))
         return yield dataOf(await jsonIn<Answer>(endpoint, response, "data"));
       const events: { event?: string | undefined; data: string }[] = [];
@@ -68,35 +89,33 @@ export function httpTransport(options: ConnectionOptions): Transport {
         if (done) throw unreachable(endpoint);
         parser.feed(value);
         for (const { event, data } of events.splice(0)) {
-          if (event === "complete" || signal?.aborted) return;
+          if (event === "complete" || outer?.aborted) return;
           yield dataOf(JSON.parse(data));
         }
       }
     } catch (error) {
-      if (!signal?.aborted) throw error;
+      if (!outer?.aborted) throw error;
     } finally {
-      signal?.removeEventListener("abort", leave);
       leave();
     }
   }
 
-  const parameters = async () => ({ authorization: await authorization(), tenant, onBehalfOf });
   return {
-    async request(query, variables) {
-      const answer = await jsonIn<Answer>(endpoint, await operate(query, variables, "application/json"), "data");
+    async request(query, variables, bounded) {
+      const watch = bounded && watchdog(bounded.signal);
+      const asking = operate(query, variables, "application/json", watch?.signal).then((response) =>
+        jsonIn<Answer>(endpoint, response, "data"),
+      );
+      const answer = await (watch?.inTime(asking).finally(watch.leave) ?? asking);
       if (answer.extensions?.damagedStreams) options.onDamage?.(Number(answer.extensions.damagedStreams));
       return dataOf(answer);
     },
-    subscribe:
-      "WebSocket" in globalThis && !options.fetch ? socketSubscriptions(endpoint, parameters, overHttp) : overHttp,
+    subscribe: socketSubscriptions(endpoint, { authorization, tenant, onBehalfOf }, sockets, overHttp),
     async upload(bytes, { type = bytes.type, ...about }) {
       const given = Object.entries(about).filter((entry): entry is [string, string] => entry[1] !== undefined);
       const url = new URL(`files?${new URLSearchParams(given)}`, endpoint);
-      return jsonIn<Attachment>(
-        endpoint,
-        await post(url, bytes, { "Content-Type": type || "application/octet-stream" }),
-        "id",
-      );
+      const response = await post(url, bytes, { "Content-Type": type || "application/octet-stream" });
+      return jsonIn<Attachment>(endpoint, response, "id");
     },
   };
 }

@@ -31,6 +31,7 @@ export interface Client<Config = unknown> {
   ): Promise<Task<ResultOf<Config, Name>>>;
   /** Gives null if there is no such task. */
   task<Result = Json>(task: TaskRef<Result>): Promise<Task<Result> | null>;
+  call(call: CallRef): Promise<ToolCall | null>;
   send<Result = Json>(task: TaskRef<Result>, text: string, options?: SendOptions): Promise<Task<Result>>;
   approve(call: CallRef, options?: DecisionOptions & { arguments?: object | undefined }): Promise<ToolCall>;
   deny(call: CallRef, options?: DecisionOptions): Promise<ToolCall>;
@@ -48,7 +49,7 @@ export interface Client<Config = unknown> {
     options?: WaitOptions & { first?: number | undefined },
   ): AsyncGenerator<Task[]>;
   /** Runs any GraphQL query or mutation, once. */
-  request: Transport["request"];
+  request<Data>(query: string, variables?: object): Promise<Data>;
   /** Runs any GraphQL subscription. It fails with `UNAVAILABLE` when the connection is lost. */
   subscribe: Transport["subscribe"];
 }
@@ -61,34 +62,37 @@ const idsOf = (attachments: readonly AttachmentRef[] | undefined) => attachments
 /** `crypto.randomUUID` is missing on a page that is not served over HTTPS. */
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export function clientOver<Config>(transport: Transport, retryForMs: number): Client<Config> {
-  let permissions: Promise<{ me: { permissions: string[] } }> | undefined;
-  async function withRights(variables: object) {
-    permissions ??= transport.request(operations.PERMISSIONS);
-    try {
-      return { ...variables, inspects: (await permissions).me.permissions.includes("inspect") };
-    } catch (error) {
-      permissions = undefined;
-      throw error;
+/** `connect` is asked for each request, since the token may be another person's by then. */
+export function clientOver<Config>(connect: () => Transport | Promise<Transport>, retryForMs: number): Client<Config> {
+  const inspectors = new WeakMap<Transport, boolean>();
+  async function withRights(variables: object, signal?: AbortSignal) {
+    const transport = await connect();
+    if (!inspectors.has(transport)) {
+      const { me } = await transport.request<{ me: { permissions: string[] } }>(operations.PERMISSIONS, {}, { signal });
+      inspectors.set(transport, me.permissions.includes("inspect"));
     }
-  }
-  /** The token may be another person's by the next call. */
-  function forgetRights(error: unknown): never {
-    if (failedWith(error, "FORBIDDEN")) permissions = undefined;
-    throw error;
+    const fail = (error: unknown): never => {
+      // The config may have given the token other roles.
+      if (failedWith(error, "FORBIDDEN")) inspectors.delete(transport);
+      throw error;
+    };
+    return { transport, fail, variables: { ...variables, inspects: inspectors.get(transport) } };
   }
 
-  const once = async <T>(operation: string, variables: object) =>
-    (await transport.request<{ answer: T }>(operation, await withRights(variables)).catch(forgetRights)).answer;
+  async function once<T>(operation: string, given: object): Promise<T> {
+    const { transport, variables, fail } = await withRights(given);
+    return (await transport.request<{ answer: T }>(operation, variables, {}).catch(fail)).answer;
+  }
   const ask = <T>(operation: string, variables: object) => retrying(retryForMs, () => once<T>(operation, variables));
 
-  const watch = <T>(operation: string, variables: () => object, options: WaitOptions) =>
+  const watch = <T>(operation: string, given: () => object, options: WaitOptions) =>
     reconnecting(async function* () {
+      const { transport, variables, fail } = await withRights(given(), options.signal);
       try {
-        const answers = transport.subscribe<{ answer: T }>(operation, await withRights(variables()), options.signal);
-        for await (const { answer } of answers) yield answer;
+        for await (const { answer } of transport.subscribe<{ answer: T }>(operation, variables, options.signal))
+          yield answer;
       } catch (error) {
-        forgetRights(error);
+        fail(error);
       }
     }, options);
 
@@ -106,13 +110,16 @@ export function clientOver<Config>(transport: Transport, retryForMs: number): Cl
   }
 
   const client: Client<Config> = {
-    request: transport.request,
-    subscribe: transport.subscribe,
+    request: async (query, variables) => (await connect()).request(query, variables),
+    async *subscribe(query, variables, signal) {
+      yield* (await connect()).subscribe(query, variables, signal);
+    },
     start: ({ attachments, idempotencyKey, ...input }) =>
       ask(operations.START, {
         input: { ...input, attachments: idsOf(attachments), idempotencyKey: idempotencyKey || newKey() },
       }),
     task: (task) => ask(operations.READ_TASK, { id: idOf(task) }),
+    call: (call) => ask(operations.READ_CALL, { id: idOf(call) }),
     send: (task, text, { attachments, questionRevision, idempotencyKey } = {}) =>
       ask(operations.SEND, {
         ...{ id: idOf(task), text, questionRevision },
@@ -124,7 +131,7 @@ export function clientOver<Config>(transport: Transport, retryForMs: number): Cl
 
     upload(file, { name = (file as { name?: string }).name, ...options } = {}) {
       const bytes = file instanceof Blob ? file : new Blob([file as string]);
-      return retrying(retryForMs, () => transport.upload(bytes, { name, ...options }));
+      return retrying(retryForMs, async () => (await connect()).upload(bytes, { name, ...options }));
     },
 
     async result<Result>(task: TaskRef<Result>, options: WaitOptions = {}) {

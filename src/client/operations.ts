@@ -2,7 +2,7 @@
 const CALL = `id taskId tool arguments status version caution expiresAt ... @include(if: $inspects) { result error }`;
 
 const TASK = `id agent goal subject conversation status waitingFor revision reply result question questionRevision erased
-  createdAt updatedAt openQuestions { revision text } pendingApprovals { ${CALL} actions } ... @include(if: $inspects) { error stateBar }`;
+  createdAt updatedAt stalled openQuestions { taskId revision text } pendingApprovals { ${CALL} actions } ... @include(if: $inspects) { error stateBar }`;
 
 const operation = (kind: string, variables: string, field: string, selection: string) =>
   `${kind} ($inspects: Boolean!, ${variables}) { answer: ${field} { ${selection} } }`;
@@ -49,7 +49,7 @@ export const PROGRESS = operation(
   "subscription",
   "$id: ID!, $after: Int",
   "taskProgress(taskId: $id, afterRevision: $after)",
-  `revision message { revision role text at attachments { id name type bytes } } calls { ${CALL} } task { ${TASK} }
+  `revision rejected message { revision role text at attachments { id name type bytes } } calls { ${CALL} } task { ${TASK} }
   delta { revision offset text withdrawn }`,
 );
 

@@ -1,20 +1,27 @@
 import { type Client, createClient } from "graphql-ws/client";
-import { type Answer, dataOf, failedWith, RequestError, refusalIn, type Transport, unreachable } from "./transport.ts";
+import { type Answer, dataOf, RequestError, refusalIn, type Transport, unreachable } from "./transport.ts";
 
 const PING_MS = 10_000;
 const ANSWER_WITHIN_MS = 5000;
+/** The server's default limit. */
+const STREAMS_PER_SOCKET = 100;
+
+export interface SocketSupport {
+  /** Whether WebSockets reach the server. It is undefined until that is known. */
+  works: boolean | undefined;
+}
 
 /**
- * Puts all subscriptions on one WebSocket, since a browser opens only six HTTP/1.1 connections to a server. A proxy or an
+ * Puts subscriptions together on a WebSocket, since a browser opens only six HTTP/1.1 connections to a server. A proxy or an
  * embedding server may pass no socket on, and `overHttp` then serves. It also tells why a token was refused.
  */
 export function socketSubscriptions(
   endpoint: URL,
-  connectionParams: () => Promise<Record<string, unknown>>,
+  connectionParams: Record<string, unknown>,
+  support: SocketSupport,
   overHttp: Transport["subscribe"],
 ): Transport["subscribe"] {
-  let shared: Client | undefined;
-  let works: boolean | undefined;
+  let latest: { socket: Client; streams: number } | undefined;
 
   function open(): Client {
     let silence: ReturnType<typeof setTimeout> | undefined;
@@ -30,7 +37,7 @@ export function socketSubscriptions(
       on: {
         connecting: expectAnswer,
         connected() {
-          works = true;
+          support.works = true;
           heard();
         },
         ping: (received) => received || expectAnswer(),
@@ -43,10 +50,11 @@ export function socketSubscriptions(
 
   return async function* subscribe<Data>(query: string, variables?: object, signal?: AbortSignal) {
     if (signal?.aborted) return;
-    if (works !== false) {
-      shared ??= open();
-      const socket = shared;
-      const answers = socket.iterate({ query, variables: { ...variables } });
+    if (support.works !== false) {
+      if (!latest || latest.streams === STREAMS_PER_SOCKET) latest = { socket: open(), streams: 0 };
+      const shared = latest;
+      shared.streams++;
+      const answers = shared.socket.iterate({ query, variables: { ...variables } });
       const leave = () => void answers.return?.();
       let hasBegun = false;
       signal?.addEventListener("abort", leave);
@@ -58,16 +66,15 @@ export function socketSubscriptions(
         return;
       } catch (thrown) {
         const error = Array.isArray(thrown) ? refusalIn(thrown[0]) : thrown;
-        // A socket keeps the token that it was opened with.
-        if (failedWith(error, "UNAUTHENTICATED") && shared === socket) shared = undefined;
-        if (error instanceof RequestError) throw error;
+        if (error instanceof RequestError && error.limit !== "subscriptionsPerConnection") throw error;
         if (hasBegun) throw unreachable(endpoint, error);
       } finally {
+        shared.streams--;
         signal?.removeEventListener("abort", leave);
       }
     }
     for await (const data of overHttp<Data>(query, variables, signal)) {
-      works ??= false;
+      support.works ??= false;
       yield data;
     }
   };

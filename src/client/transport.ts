@@ -27,9 +27,10 @@ export function unreachable({ origin }: URL, error?: unknown): RequestError {
 export const failedWith = (error: unknown, code: string): error is RequestError =>
   error instanceof RequestError && error.code === code;
 
-/** How a client reaches the API: over the network, or inside the server's own process. Nothing here is tried twice. */
+/** How one token reaches the API: over the network, or inside the server's own process. Nothing here is tried twice. */
 export interface Transport {
-  request<Data>(query: string, variables?: object): Promise<Data>;
+  /** With `bounded`, it gives up on a server that is silent, and when that signal aborts. */
+  request<Data>(query: string, variables?: object, bounded?: { signal?: AbortSignal | undefined }): Promise<Data>;
   /** It ends without an error when the signal aborts. */
   subscribe<Data>(query: string, variables?: object, signal?: AbortSignal): AsyncGenerator<Data>;
   upload(bytes: Blob, options: UploadOptions): Promise<Attachment>;

@@ -22,7 +22,8 @@ export interface Task<Result = Json> {
   result: Result | null;
   question: string | null;
   questionRevision: number | null;
-  openQuestions: { revision: number; text: string | null }[];
+  openQuestions: Question[];
+  stalled: boolean;
   pendingApprovals: PendingApproval[];
   erased: boolean;
   createdAt: string;
@@ -47,6 +48,12 @@ export interface ToolCall {
 export interface PendingApproval extends ToolCall {
   /** What the caller can decide, such as `APPROVE` and `DENY`. */
   actions: string[];
+}
+
+export interface Question {
+  taskId: string;
+  revision: number;
+  text: string | null;
 }
 
 export interface Attachment {
@@ -84,6 +91,7 @@ export type Update<Result = Json> = { revision: number } & (
   | { type: "text"; text: string }
   | { type: "withdrawn" }
   | { type: "message"; message: Message }
+  | { type: "rejected"; messageRevision: number }
   | { type: "call"; call: ToolCall }
   | { type: "task"; task: Task<Result> }
 );

@@ -23,6 +23,8 @@ export function withUpdate<Result>(view: TaskView<Result>, update: Update<Result
       const { message } = update;
       return { ...view, messages: [...view.messages, message], draft: message.role === "AGENT" ? "" : view.draft };
     }
+    case "rejected":
+      return { ...view, messages: view.messages.filter(({ revision }) => revision !== update.messageRevision) };
     case "call": {
       const { call, revision } = update;
       const known = view.calls.findLast(({ id }) => id === call.id);

@@ -28,5 +28,5 @@ export function hostClient(inner: Transport, closed: AbortSignal) {
       }
     },
   };
-  return clientOver(transport, RETRY_FOR_MS);
+  return clientOver(() => transport, RETRY_FOR_MS);
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { asks, scripted } from "./scripted-model.ts";
 
 /** `lookup` needs nobody, `refund` an approver, and `book` the task's subject. Each run is kept in `ran`. */
 export function shopTools() {
@@ -33,3 +34,12 @@ export function tappedFetch() {
   };
   return wire;
 }
+
+/** A config whose agent hands its work to one that an end user may not see, which has this model. */
+export const withHelper = (helper) => ({
+  model: scripted(asks(["delegate", { agent: "helper", goal: "Book." }]), "Done."),
+  models: { helper },
+  tools: shopTools().tools,
+  agent: { delegates: ["helper"] },
+  agents: { helper: { instructions: "Help.", model: "helper", tools: ["book", "ask_person"] } },
+});

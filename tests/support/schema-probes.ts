@@ -237,6 +237,31 @@ export const ROUTE_PROBES = {
     ...["report", "bundle"].flatMap((what) => [it.task, it.damaged].map((task) => ({ what, task }))),
   ],
   "/files": filesOf,
+  "/ag-ui": (it) =>
+    [`approval:${it.booking}:1:0`, `question:${it.chat}:1:0`].map((interruptId) => ({
+      ...{ threadId: "none", runId: "run", messages: [] },
+      resume: [{ interruptId, status: "resolved", payload: { approved: true, answer: "Own." } }],
+    })),
+  "/chat": (it) =>
+    [
+      { role: "user", parts: [{ type: "file", mediaType: "text/plain", url: `/files/${it.attachment}` }] },
+      {
+        role: "assistant",
+        parts: [
+          {
+            type: "tool-book",
+            state: "approval-responded",
+            approval: { id: `approval:${it.booking}:1:0`, approved: true },
+          },
+        ],
+      },
+    ].map((message) => ({ id: "none", messages: [{ id: "m", ...message }] })),
+  "/mcp": (it) =>
+    [
+      { name: "agent", arguments: { taskId: it.chat, goal: "Own." } },
+      { name: "why", arguments: { toolCallId: it.refund } },
+      { name: "search", arguments: { text: it.word } },
+    ].map((params) => ({ jsonrpc: "2.0", id: 1, method: "tools/call", params })),
   // The gateway takes no id. tests/e2e/gateway has one tenant continue another's conversation, and name its run.
   "/v1": () => [],
   // A hook takes a signature and no token. It is probed with a signal for another tenant's task.

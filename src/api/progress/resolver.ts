@@ -1,24 +1,10 @@
-import {
-  Arg,
-  Ctx,
-  FieldResolver,
-  ID,
-  Int,
-  ObjectType,
-  Resolver,
-  Root,
-  type SubscribeResolverData,
-  Subscription,
-} from "type-graphql";
+import { Arg, ID, Int, ObjectType, Resolver, Root, type SubscribeResolverData, Subscription } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
-import { waitsFor } from "../../domain/task/waits.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
 import { readAhead } from "../../runtime/core/iterables.ts";
 import { Notifier, pause } from "../../runtime/core/notifier.ts";
-import { pendingApprovals } from "../../runtime/progress/family.ts";
 import type { Delta, Progress, TaskProgress } from "../../runtime/progress/progress.ts";
-import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { connection, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable, NullableArg } from "../core/decorators.ts";
@@ -55,11 +41,13 @@ class ProgressType {
   revision!: number;
   @Nullable(() => MessageType, "What was said. A message of the agent takes the place of its deltas.")
   message!: unknown;
+  @Nullable(() => Int, "The revision of a message of the agent that has just failed verification, and so is no answer.")
+  rejected!: number | null;
   @NonNull(() => [ToolCallType], "The calls that are new, or whose status, version or approvals have changed.")
   calls!: unknown[];
   @Nullable(
     () => TaskType,
-    "The task as it is now. It comes once the past has been told, and after each change, also of its `pendingApprovals`.",
+    "The task as it is now. It comes once the past has been told, and after each change, also of what its descendants wait for.",
   )
   task!: unknown;
   @Nullable(() => TokenDeltaType, "A piece of the reply that is being written.") delta!: unknown;
@@ -124,7 +112,7 @@ export class ProgressSubscriptions {
     @Arg("taskId", () => ID) _taskId: string,
     @NullableArg("afterRevision", () => Int) _afterRevision: number,
   ) {
-    return { ...progress, task: now && { ...summarize(now.task), approvals: now.approvals } };
+    return { ...progress, task: now && { ...summarize(now.task), pending: now.pending } };
   }
 
   @Needs("follow")
@@ -147,42 +135,5 @@ export class ProgressSubscriptions {
     @NullableArg("first", () => Int) _first: number,
   ) {
     return tasks;
-  }
-}
-
-@Resolver(() => TaskType)
-export class ProgressFields {
-  @Needs("follow")
-  @FieldResolver(() => [MessageType], {
-    description:
-      "All the questions that wait for an answer. Pass one's `revision` to `sendMessage` as `questionRevision`.",
-  })
-  async openQuestions(@Root() task: TaskSummary, @Ctx() context: Context) {
-    if (task.questionRevision === null) return [];
-    const asked = waitsFor(await context.stateOf(task), "INPUT");
-    context.chargeRows(asked.length);
-    const at = (revision: number) => context.services.reader.timeline.timeOf(task.id, revision);
-    return asked.map(({ revision }) => ({
-      taskId: task.id,
-      revision,
-      role: "AGENT",
-      get at() {
-        return at(revision);
-      },
-    }));
-  }
-
-  @Needs("follow")
-  @FieldResolver(() => [ToolCallType], {
-    description:
-      "The calls that wait for approval, in the task or in its descendants. An end user sees only those that are theirs to confirm.",
-  })
-  async pendingApprovals(@Root() task: TaskSummary & { approvals?: TaskCall[] }, @Ctx() context: Context) {
-    if (task.approvals) return task.approvals;
-    const isUndoing = task.needs === "tools";
-    if (!isUndoing && !task.waitingFor.some((reason) => reason === "APPROVAL" || reason === "CHILDREN")) return [];
-    const calls = await pendingApprovals(context.services, await context.stateOf(task));
-    context.chargeRows(calls.length);
-    return calls;
   }
 }

@@ -19,7 +19,11 @@ interface Prompts {
   allowsChecks(problem: string): Promise<boolean>;
   /** Returns the next message of a conversation, or undefined to leave it waiting. */
   nextMessage(): Promise<string | undefined>;
+  /** The revision before which nothing is printed. What the task still waits for from then is offered all the same. */
+  quietBefore?: number | undefined;
 }
+
+const MAY_STILL_WAIT = ["ToolCallAssessed", "ChildCreated", "TaskPaused", "TaskReleased"];
 
 /** Asks the person at the terminal, if there is one, and leaves a conversation waiting. */
 export function terminalPrompts(client: Client, quiet = false): Prompts {
@@ -40,8 +44,10 @@ export async function followTask(client: Client, id: string, prompts: Prompts, a
   /** Child tasks are followed too, and the lock makes their prompts appear one at a time. */
   const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
     for await (const event of client.events(taskId, isRoot ? after : -1, leaving.signal)) {
-      if (isRoot) replies?.onEvent(event);
-      const line = prompts.quiet || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
+      const isPast = isRoot && event.revision < (prompts.quietBefore ?? 0);
+      if (isPast && !MAY_STILL_WAIT.includes(event.type)) continue;
+      if (isRoot && !isPast) replies?.onEvent(event);
+      const line = prompts.quiet || isPast || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
       if (line) print(line);
       if (event.type === "ChildCreated")
         follow(String(event.data.child), false).catch((error) => printNotice(messageOf(error)));
@@ -72,7 +78,8 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
   }
   if (type === "ToolCallDoubted")
     printNotice(`  Find out what happened, then: perdure resolve ${id}.${data.call} succeeded|failed|retry`);
-  const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];
+  const isPast = revision < (prompts.quietBefore ?? 0);
+  const waits = Array.isArray(data.waitingFor) ? data.waitingFor.filter((reason) => !isPast || reason !== "INPUT") : [];
   if (type !== "TaskPaused" && !waits.includes("BUDGET") && !waits.includes("INPUT")) return false;
 
   // The event may be outdated, as when an idempotency key led to a task that has moved on since.

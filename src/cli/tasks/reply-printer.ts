@@ -38,7 +38,7 @@ export class ReplyPrinter {
   }
 
   private end(text: string): void {
-    if (this.shown !== "" && text === "") print(" [withdrawn]");
+    if (this.shown !== "" && text.trim() === "") print(" [withdrawn]");
     else if (text !== "") print(text.startsWith(this.shown) ? text.slice(this.shown.length) : `\n${text}`);
     this.request = -1;
     this.shown = "";

@@ -64,8 +64,8 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   if (started.status === "QUEUED" && started.error) printNotice(started.error);
   const nextMessage = async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined);
   const turn = thread === undefined ? undefined : (await client.request(TurnDocument, { id: started.id })).task;
-  const prompts = { ...terminalPrompts(client, options.json), nextMessage };
-  const task = await followTask(client, started.id, prompts, turn ? turn.turnRevision - 1 : -1);
+  const prompts = { ...terminalPrompts(client, options.json), nextMessage, quietBefore: turn?.turnRevision };
+  const task = await followTask(client, started.id, prompts);
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
   if (task.stateBar?.includes("\nWorkspace: "))
     printNotice(`Some of its files are not in the log. "perdure files ${task.id}" says where they are.`);

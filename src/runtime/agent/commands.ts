@@ -33,7 +33,8 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
   start(caller: Caller, request: StartRequest): Promise<Task> {
     const { goal: text, attachments, idempotencyKey, input } = request;
     return start(this.deps, caller, request, (id) => {
-      if (input !== undefined) throw badInput("The thread has begun, so it takes a message and no input.");
+      if (input !== undefined)
+        throw new PerdureError("CONFLICT", "The thread has begun, so it takes a message and no input.");
       return this.send(caller, id, { text, attachments, idempotencyKey });
     });
   }

@@ -1,6 +1,9 @@
 import { taskStream } from "../../domain/log/streams.ts";
+import type { WaitReason } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
+import { statusOf, type TaskStatus, waitingFor } from "../../domain/task/status.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { waitsFor } from "../../domain/task/waits.ts";
 import type { Feed } from "../log/feed.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { TaskRepository } from "../task/repository.ts";
@@ -18,9 +21,19 @@ interface Member {
   leaving: AbortController;
 }
 
-/** The calls of a task and its descendants that wait for approval, as far as the caller may see them. */
-export async function pendingApprovals({ tasks, reader }: Omit<FamilyDeps, "feed">, root: Task): Promise<TaskCall[]> {
-  return approvalsIn(await familyOf(root, (id) => descendant(tasks, id)), reader);
+/** What a task and its descendants wait for from people, as far as the caller may see it. */
+export interface Pending {
+  approvals: TaskCall[];
+  questions: { taskId: string; revision: number }[];
+  /** Whether any of them is paused, or has spent its budget. */
+  stalled: boolean;
+}
+
+export const isStalled = (status: TaskStatus, waitingFor: readonly WaitReason[]): boolean =>
+  status === "PAUSED" || (status === "WAITING" && waitingFor.includes("BUDGET"));
+
+export async function pendingOf(deps: Omit<FamilyDeps, "feed">, root: Task): Promise<Pending> {
+  return pendingIn(await familyOf(root, (id) => descendant(deps.tasks, id)), deps);
 }
 
 const descendant = async (tasks: TaskRepository, id: string) =>
@@ -29,26 +42,32 @@ const descendant = async (tasks: TaskRepository, id: string) =>
 async function familyOf(root: Task, load: (id: string) => Promise<Task | undefined>): Promise<Task[]> {
   const family = [root];
   for (const { delegation } of family) {
-    for (const { child, created } of delegation.children) {
-      const task = created && (await load(child));
+    for (const { child, created, recalled, unwanted } of delegation.children) {
+      const task = created && !recalled && !unwanted && (await load(child));
       if (task) family.push(task);
     }
   }
   return family;
 }
 
-function approvalsIn(family: Task[], reader: TaskReader): TaskCall[] {
-  return family.flatMap((task) =>
-    task.calls
-      .filter((call) => call.status === "AWAITING_APPROVAL" && reader.shows(task, call))
-      .map((call) => ({ ...call, taskId: task.id, kind: kindOf(task) })),
-  );
+function pendingIn(family: Task[], { reader, tasks }: Omit<FamilyDeps, "feed">): Pending {
+  return {
+    approvals: family.flatMap((task) =>
+      task.calls
+        .filter((call) => call.status === "AWAITING_APPROVAL" && reader.shows(task, call))
+        .map((call) => ({ ...call, taskId: task.id, kind: kindOf(task) })),
+    ),
+    questions: family
+      .filter((task) => tasks.shows(task) && !task.lifecycle.ending)
+      .flatMap((task) => waitsFor(task, "INPUT").map(({ revision }) => ({ taskId: task.id, revision }))),
+    stalled: family.some((task) => isStalled(statusOf(task), waitingFor(task))),
+  };
 }
 
-/** Follows the open descendants of a task, since whoever follows it must also learn of the approvals that they wait for. */
+/** Follows the open descendants of a task, since whoever follows it must also learn what they wait for. */
 export class Family {
   private readonly members = new Map<string, Member>();
-  /** Whether a descendant has changed since `approvalsOf` last looked. */
+  /** Whether a descendant has changed since `pendingOf` last looked. */
   hasChanged = false;
 
   constructor(
@@ -56,11 +75,11 @@ export class Family {
     private readonly onChange: () => void,
   ) {}
 
-  async approvalsOf(root: Task): Promise<TaskCall[]> {
+  async pendingOf(root: Task): Promise<Pending> {
     this.hasChanged = false;
     const family = await familyOf(root, (id) => this.current(id));
     this.keepOnly(new Set(family.map(({ id }) => id)));
-    return approvalsIn(family, this.deps.reader);
+    return pendingIn(family, this.deps);
   }
 
   stop(): void {

@@ -13,7 +13,7 @@ import { readAhead } from "../core/iterables.ts";
 import { Notifier } from "../core/notifier.ts";
 import { advance, type Folded, forFolding, noSuchTask } from "../task/folding.ts";
 import type { TaskCall } from "../task/timeline.ts";
-import { Family, type FamilyDeps } from "./family.ts";
+import { Family, type FamilyDeps, type Pending } from "./family.ts";
 
 /** A piece of a draft, or the news that the draft will never be a message. */
 export interface Delta extends Draft {
@@ -31,8 +31,10 @@ export interface Progress {
   calls: TaskCall[];
   /** The draft that the message takes the place of, if any of it has reached this process. */
   replaces?: number | undefined;
+  /** The revision of the answer that has just failed verification. */
+  rejected?: number | undefined;
   /** The present, which is told only once the past has been. */
-  now?: { task: Task; approvals: TaskCall[] };
+  now?: { task: Task; pending: Pending };
   delta?: Delta | undefined;
 }
 
@@ -61,7 +63,7 @@ export class TaskProgress {
     const family = new Family(this.deps, notifier.notify);
     // A follower who comes back may hold a part of the draft that was in flight, so that one counts as begun.
     let sent = { revision: (after !== undefined && folded?.task.model.inFlight) || -1, length: 0 };
-    let told = { revision: -1, approvals: "" };
+    let told = { revision: -1, standing: "" };
     try {
       while (!signal.aborted) {
         const page = nextPage();
@@ -69,28 +71,29 @@ export class TaskProgress {
           const before = folded?.task;
           const event = await forFolding(tasks.log, stored);
           folded = await this.advance(id, folded, event);
-          const { task } = folded;
-          const message = messageIn(event, latest);
-          const calls = this.changedCalls(before, task, latest);
-          const ended = before?.model.inFlight !== task.model.inFlight ? before?.model.inFlight : undefined;
-          const isWithdrawn = ended === sent.revision && !message;
-          if (!message && calls.length === 0 && !isWithdrawn) continue;
-          const delta = isWithdrawn ? { taskId: id, revision: ended, offset: 0, text: "", withdrawn: true } : undefined;
-          const wasHeard = typeof ended === "number" && (ended === sent.revision || ended === draft.revision);
-          yield { revision: event.revision, message, calls, delta, replaces: message && wasHeard ? ended : undefined };
+          const progress = this.toldBy(event, { before, after: folded.task, latest }, sent.revision, draft.revision);
+          if (progress) yield progress;
         }
         const task = folded?.task;
         if (task && task.revision >= latest.revision) {
           const { revision } = task;
           if (revision !== told.revision || family.hasChanged) {
-            const approvals = await family.approvalsOf(task);
-            const now = { revision, approvals: approvals.map((call) => call.taskId + standingOf(call)).join() };
-            if (now.revision !== told.revision || now.approvals !== told.approvals)
-              yield { revision, calls: [], now: { task, approvals } };
-            told = now;
+            const pending = await family.pendingOf(task);
+            const standing = JSON.stringify({
+              ...pending,
+              approvals: pending.approvals.map((call) => call.taskId + standingOf(call)),
+            });
+            if (revision !== told.revision || standing !== told.standing)
+              yield { revision, calls: [], now: { task, pending } };
+            told = { revision, standing };
           }
           const offset = sent.revision === draft.revision ? sent.length : 0;
-          if (draft.revision === task.model.inFlight && draft.text.length > offset) {
+          // Models put blank lines before their calls, and those are no reply.
+          if (
+            draft.revision === task.model.inFlight &&
+            draft.text.length > offset &&
+            (offset > 0 || draft.text.trim())
+          ) {
             sent = { revision: draft.revision, length: draft.text.length };
             const piece = { revision: draft.revision, offset, text: draft.text.slice(offset) };
             yield { revision, calls: [], delta: { ...piece, taskId: id, withdrawn: false } };
@@ -125,6 +128,26 @@ export class TaskProgress {
     const next = advance(tasks.log, folded, event);
     // The state quotes some of the text that has just been erased.
     return (event.type === "TaskErased" && (await tasks.load(id, event.revision, true))) || next;
+  }
+
+  /** `sent` and `heard` are the revisions of the last draft that the follower, and this process, have had some of. */
+  private toldBy(
+    event: TaskEvent,
+    { before, after, latest }: { before: Task | undefined; after: Task; latest: Task },
+    sent: number,
+    heard: number,
+  ): Progress | undefined {
+    const message = messageIn(event, latest);
+    const calls = this.changedCalls(before, after, latest);
+    const ended = (before?.model.inFlight !== after.model.inFlight && before?.model.inFlight) || undefined;
+    const withdrawal = { taskId: latest.id, revision: sent, offset: 0, text: "", withdrawn: true };
+    const delta = ended === sent && !message ? withdrawal : undefined;
+    const answer = after.conversation.replyRevision;
+    const rejected =
+      event.type === "VerificationFailed" && answer === before?.model.step?.revision ? answer : undefined;
+    if (!message && calls.length === 0 && !delta && rejected === undefined) return undefined;
+    const replaces = message && (ended === sent || ended === heard) ? ended : undefined;
+    return { revision: event.revision, message, calls, delta, rejected, replaces };
   }
 
   private changedCalls(before: Task | undefined, { calls }: Task, latest: Task): TaskCall[] {

@@ -21,7 +21,7 @@ const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
     Query.credentials Task.credentialRequests Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt
-    Task.retriedAs Task.turnRevision Task.openQuestions Task.pendingApprovals Subscription.taskProgress Subscription.newestTasks`,
+    Task.retriedAs Task.turnRevision Task.openQuestions Task.stalled Task.pendingApprovals Subscription.taskProgress Subscription.newestTasks`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
@@ -143,8 +143,9 @@ test("the fields that a user may use lead to no other fields than these", () => 
     Memory.entities Memory.expiresAt Memory.id Memory.importance Memory.key Memory.kind Memory.occurredAt Memory.owner
     Memory.speaker Memory.status Memory.storedAt Memory.subject Memory.taskId Memory.tenant Memory.text Memory.thread
     Memory.version Memory.versions Message.at Message.attachments Message.revision Message.role Message.text
-    Message.transcript Startable.description Startable.inputSchema Startable.isWorkflow Startable.name
-    TaskProgress.calls TaskProgress.delta TaskProgress.message TaskProgress.revision TaskProgress.task
+    Message.transcript Question.revision Question.taskId Question.text
+    Startable.description Startable.inputSchema Startable.isWorkflow Startable.name
+    TaskProgress.calls TaskProgress.delta TaskProgress.message TaskProgress.rejected TaskProgress.revision TaskProgress.task
     TokenDelta.offset TokenDelta.revision TokenDelta.taskId TokenDelta.text TokenDelta.withdrawn
     ToolCall.actions ToolCall.approvalRefusal ToolCall.approvalsGiven ToolCall.approversNeeded
     ToolCall.arguments ToolCall.awaitsSubject ToolCall.caution

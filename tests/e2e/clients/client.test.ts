@@ -181,6 +181,30 @@ describe.each(["server-sent events", "a WebSocket"])("over %s", (transport) => {
     await expect.poll(() => api.app.core.wholeLog.deltas.listeners).toBe(0);
   });
 
+  test("a new token is another caller at once, and more streams than one socket takes are served", async () => {
+    const api = await launch({ model: scripted("Hello."), limits: { subscriptionsPerConnection: 2 } });
+    let token = "admin";
+    const client = clientOf(api.url, () => token);
+    const leaving = new AbortController();
+    await client.start({ ...START, goal: "Staff only." });
+    const lists = () => gather(client.followTasks({}, { signal: leaving.signal }));
+    const before = [lists(), lists(), lists()];
+    await expect.poll(() => before.map(({ seen }) => seen.at(-1)?.length)).toEqual([1, 1, 1]);
+    token = "user";
+    const { id } = await client.start(START);
+    const after = lists();
+    await expect.poll(() => after.seen.at(-1)?.map((task) => task.id)).toEqual([id]);
+    leaving.abort();
+    await Promise.all([...before, after].map(({ done }) => done));
+  });
+
+  test("a wait on a server that is silent ends with its signal", async () => {
+    const proxy = await faultyProxy((await launch({ model: scripted("Hello.") })).url);
+    const leaving = new AbortController();
+    proxy.onRequest = () => leaving.abort(new Error("Enough.")) ?? false;
+    await expect(clientOf(proxy.url).result("a", { signal: leaving.signal })).rejects.toThrow("Enough.");
+  });
+
   test("a stream goes on with a fresh token, and ends when there is none", async () => {
     const model = scripted("Hello.");
     const withToken = (token) => ({ model, auth: { tokens: [...TOKENS, { token, actor: "ana", roles: ["viewer"] }] } });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { launch } from "../../support/app.ts";
 import { directedModel } from "../../support/directed-model.ts";
-import { bearer, shopTools, tappedFetch } from "../../support/protocols.ts";
+import { bearer, shopTools, tappedFetch, withHelper } from "../../support/protocols.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 const agentAt = (url, token = "admin", { name = "agent", ...more } = {}) =>
@@ -178,4 +178,33 @@ test("a workflow's run gives its result, or its failure", async () => {
   const errors = [];
   await add(0, { onRunErrorEvent: ({ event }) => void errors.push(event) }).catch(() => {});
   expect(errors).toMatchObject([{ code: "FAILED", message: expect.stringContaining("Too small.") }]);
+});
+
+test("a child's question is an interrupt, and a run that is repeated shows nothing twice", async () => {
+  const helper = scripted(asks(["ask_person", { question: "Which seat?" }]), "Booked.");
+  const api = await launch(withHelper(helper));
+  const agent = agentAt(api.url);
+  await say(agent, "Book.");
+  const [{ id: interruptId, message }] = agent.pendingInterrupts;
+  for (const _ of ["first", "repeated"])
+    await agent.runAgent({ resume: [{ interruptId, status: "resolved", payload: "Aisle." }] });
+  expect([message, toolResults(helper.requests[1])[0]]).toEqual(["Which seat?", expect.stringContaining("Aisle.")]);
+  expect(transcript(agent).map((line) => line.split(/[:{]/)[0])).toEqual(["user", "assistant", "tool", "assistant"]);
+});
+
+test("an answer that fails verification is removed, and a workflow's first request can be repeated", async () => {
+  const api = await launch({
+    model: scripted("It is 140.", "It is 95."),
+    agent: { verify: { checks: { cheap: (answer) => answer.includes("95") || "Too dear." } } },
+    workflows: { add: { input: z.object({ n: z.number() }), run: (_flow, { n }) => n + 1 } },
+  });
+  const agent = agentAt(api.url);
+  await say(agent, "Quote.");
+  expect(transcript(agent)).toEqual(["user: Quote.", "assistant: It is 95."]);
+  const workflow = agentAt(api.url, "admin", {
+    name: "add",
+    initialMessages: [{ id: "m", role: "user", content: "Add." }],
+  });
+  for (const _ of ["first", "repeated"])
+    expect((await workflow.runAgent({ forwardedProps: { input: { n: 1 } } })).result).toBe(2);
 });

@@ -3,7 +3,7 @@ import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalRespons
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { directedModel } from "../../support/directed-model.ts";
-import { bearer, shopTools, tappedFetch } from "../../support/protocols.ts";
+import { bearer, shopTools, tappedFetch, withHelper } from "../../support/protocols.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 /** `Chat` is what `useChat` holds and renders. */
@@ -133,4 +133,43 @@ test("a message that is refused says why, and does not hold up the next", async 
   expect(chat.error.message).toMatch(/^The task is paused. .*Bad key/);
   await chat.sendMessage({ text: "Edited.", messageId: chat.messages[1].id });
   expect(chat.error.message).toContain("idempotency key");
+});
+
+test("blank text before a call is no reply, and an answer that fails verification is withdrawn", async () => {
+  const { model, next } = await directedModel();
+  const agent = { verify: { checks: { cheap: (answer) => answer.includes("95") || "Too dear." } } };
+  const api = await launch({ model, agent, tools: shopTools().tools });
+  const chat = chatAt(api.url, "user");
+  const sending = chat.sendMessage({ text: "Quote." });
+  const first = await next();
+  first.write("\n\n");
+  await expect.poll(() => api.app.core.wholeLog.deltas.listeners).toBe(1);
+  first.answer(asks("lookup"));
+  for (const price of ["140", "95"]) (await next()).end(`It is ${price}.`);
+  await sending;
+  expect(transcript(chat.messages)[1]).toEqual(["It is 140. [withdrawn]", "It is 95."]);
+  expect(transcript(await historyAt(api.url, "user"))[1]).toEqual(["It is 95."]);
+});
+
+test("what the agent says between two turns comes with the next", async () => {
+  const api = await launch({ model: scripted(asks("refund"), "It was denied.", "Goodbye."), tools: shopTools().tools });
+  const chat = chatAt(api.url);
+  await chat.sendMessage({ text: "Refund." });
+  const { taskId } = chat.lastMessage.metadata;
+  await api.as("approver").deny((await api.untilCall(taskId, "AWAITING_APPROVAL")).id);
+  await api.until(taskId, "INPUT");
+  await chat.sendMessage({ text: "Well?" });
+  expect(transcript(chat.messages).at(-1)).toEqual(["tool-refund output-denied", "It was denied.", "Goodbye."]);
+});
+
+test("a child's approval gets its outcome, and a child that pauses ends the turn", async () => {
+  const refused = () => Promise.reject(Object.assign(new Error("Bad key."), { status: 401 }));
+  const api = await launch(withHelper(scripted(asks("book"), refused)));
+  const chat = chatAt(api.url, "user");
+  await chat.sendMessage({ text: "Book." });
+  await chat.addToolApprovalResponse({ id: chat.lastMessage.parts.at(-1).approval.id, approved: true });
+  await expect
+    .poll(() => chat.error?.message)
+    .toBe("The task waits for another, which is paused or has spent its budget.");
+  expect(transcript(chat.messages)[1]).toEqual(["tool-book output-available"]);
 });

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
-import { bearer, shopTools } from "../../support/protocols.ts";
+import { bearer, shopTools, withHelper } from "../../support/protocols.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 const INFO = { name: "test", version: "1" };
@@ -149,4 +149,13 @@ test("a long run is an MCP task, which outlives its server, asks for input and c
   const own = await tasksAt(second.url, "admin");
   await own.cancel(foreign);
   expect((await own.get(foreign)).status).toBe("cancelled");
+});
+
+test("a child's question comes back as a result, and the next call answers it", async () => {
+  const api = await launch(withHelper(scripted(asks(["ask_person", { question: "Which seat?" }]), "Booked.")));
+  const client = await older(api.url);
+  const asked = await client.callTool({ name: "agent", arguments: { goal: "Book." } });
+  expect(textOf(asked)).toContain("It asks: Which seat?");
+  const answer = { taskId: asked._meta["perdure/taskId"], goal: "Aisle." };
+  expect(textOf(await client.callTool({ name: "agent", arguments: answer }))).toBe("Done.");
 });

@@ -94,9 +94,18 @@ function probeAll(api, token, role, theirs) {
       await compare(name, probe, (asked) => answerTo(api.as(token), kind, name, role, asked), creating);
   };
   const downloading = async (id) => (await api.as(token).download(id)).text();
+  const headers = {
+    Authorization: `Bearer ${token}`,
+    "Content-Type": "application/json",
+    Accept: "application/json, text/event-stream",
+  };
+  const posting = async (path, body) =>
+    (await fetch(api.url + path, { method: "POST", headers, body: JSON.stringify(body) })).text();
   const onRoutes = async () => {
     await compare("/export", ROUTE_PROBES["/export"], exporting, false);
     await compare("/files", ROUTE_PROBES["/files"], downloading, false);
+    for (const [route, path] of Object.entries({ "/ag-ui": "/ag-ui/agent", "/chat": "/chat/agent", "/mcp": "/mcp" }))
+      await compare(route, ROUTE_PROBES[route], (body) => posting(path, body), false);
   };
   return { onFields, onRoutes };
 }

@@ -13,8 +13,10 @@ interface Run {
   threadId: string;
   runId: string;
   taskId: string;
-  /** The messages that the client has. Without them, it is sent a snapshot of the whole thread. */
-  had: Message[] | undefined;
+  /** The messages that the client has. */
+  messages: Message[];
+  /** Whether the turn tells the whole thread, which then takes their place. */
+  isWhole: boolean;
   readState(task: Task): Promise<object>;
 }
 
@@ -22,20 +24,24 @@ interface Run {
 export class RunEvents {
   private messages: Message[];
   private draft: AssistantMessage | undefined;
+  /** The agent's last whole message, which verification may yet reject. */
+  private answer: AssistantMessage | undefined;
 
   constructor(private readonly run: Run) {
-    this.messages = [...(run.had ?? [])];
+    this.messages = run.isWhole ? [] : [...run.messages];
   }
 
   async *of(turn: AsyncIterable<TurnUpdate>, notices: string[]): AsyncGenerator<AgUiEvent> {
-    const { threadId, runId, had, readState } = this.run;
+    const { threadId, runId, isWhole, readState } = this.run;
     yield { type: "RUN_STARTED", threadId, runId };
     for (const value of notices) yield { type: "CUSTOM", name: "notice", value };
-    let [isLive, state] = [had !== undefined, ""];
+    let [isLive, state] = [!isWhole, ""];
     for await (const update of turn) {
       const events = [...this.eventsOf(update, isLive)];
       if (isLive) yield* events;
       if (update.type !== "task") continue;
+      // The client keeps the messages that it knows in their places, and puts the others last, so it must drop its own first.
+      if (!isLive && this.run.messages.length > 0) yield { type: "MESSAGES_SNAPSHOT", messages: [] };
       if (!isLive) yield { type: "MESSAGES_SNAPSHOT", messages: this.messages };
       isLive = true;
       const snapshot = await readState(update.task);
@@ -60,9 +66,14 @@ export class RunEvents {
         yield* this.endDraft();
         return yield { type: "MESSAGES_SNAPSHOT", messages: this.messages };
       case "message":
-        if (update.message.role === "AGENT") yield* this.endDraft();
-        else if (!isLive) this.messages.push(userMessage(taskId, update.message));
+        if (update.message.role === "AGENT") {
+          this.answer = this.draft;
+          yield* this.endDraft();
+        } else if (!isLive) this.messages.push(userMessage(taskId, update.message));
         return;
+      case "rejected":
+        this.messages = this.messages.filter((message) => message !== this.answer);
+        return yield { type: "MESSAGES_SNAPSHOT", messages: this.messages };
       case "call":
         return yield* this.call(update.call);
       case "outcome": {

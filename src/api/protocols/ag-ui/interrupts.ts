@@ -23,10 +23,10 @@ export function interruptsOf(task: Task): Interrupt[] {
     ),
     ...(call.expiresAt && { expiresAt: call.expiresAt }),
   }));
-  const questions = task.openQuestions.map(({ revision, text }) => ({
-    id: questionId(task, revision, task.revision),
+  const questions = task.openQuestions.map((question) => ({
+    id: questionId(question, task.revision),
     reason: "input_required",
-    message: text ?? "",
+    message: question.text ?? "",
     responseSchema: z.toJSONSchema(answerSchema),
   }));
   return [...approvals, ...questions];

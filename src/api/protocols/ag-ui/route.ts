@@ -5,9 +5,9 @@ import type { Client } from "../../../client/methods.ts";
 import { badInput, describeIssues } from "../../../domain/core/errors.ts";
 import { sendEventStream, untilClosed } from "../../transport/event-stream.ts";
 import type { RouteDeps } from "../../transport/http.ts";
-import { answer, askedBy, decide, unlessOvertaken } from "../core/decisions.ts";
+import { type Asked, answer, askedBy, decide, unlessOvertaken } from "../core/decisions.ts";
 import { answeringErrors, callerOf, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
-import { newMessagesIn, type SentFile, type SentMessage, Thread } from "../core/thread.ts";
+import { newMessagesIn, type SentFile, type SentMessage, Thread, toldIn } from "../core/thread.ts";
 import { turnOf } from "../core/turn.ts";
 import { type AgUiEvent, RunEvents } from "./events.ts";
 import { answerSchema, decisionSchema } from "./interrupts.ts";
@@ -36,13 +36,22 @@ export function agUiRoute(deps: RouteDeps): Router {
       const task = await thread.task();
       if (!task) throw badInput("The thread has not begun. Send a message of the user's.");
 
-      // A run that brings nothing new comes from a client that has lost its connection or its messages.
-      const told = answers.length > 0 ? Math.min(...answers.map(({ told }) => told)) : undefined;
-      const afterRevision = told ?? (messages.length > 0 ? task.turnRevision : -1);
-      const had = afterRevision < 0 ? undefined : input.messages;
+      const asked = answers.map(({ asked }) => asked);
+      const afterRevision = resumePoint(
+        toldIn(input.state, task),
+        asked,
+        messages.length > 0 ? task.turnRevision : undefined,
+      );
+      const isWhole = afterRevision < 0;
       const signal = untilClosed(response, deps.stopping);
-      const turn = turnOf(client, task.id, { afterRevision, known: callIdsIn(had ?? []), signal });
-      const run = new RunEvents({ ...input, taskId: task.id, had, readState: stateReader(client, input.state) });
+      const turn = turnOf(client, task.id, {
+        afterRevision,
+        known: isWhole ? [] : callIdsIn(input.messages),
+        decided: asked.map(({ target }) => target),
+        answersChildren: true,
+        signal,
+      });
+      const run = new RunEvents({ ...input, taskId: task.id, isWhole, readState: stateReader(client, input.state) });
       const encoder = new sdk["@ag-ui/encoder"].EventEncoder();
       const encode = (event: AgUiEvent) => encoder.encodeSSE(event as Parameters<typeof encoder.encodeSSE>[0]);
       async function* encoded(notices: string[]) {
@@ -62,6 +71,16 @@ export function agUiRoute(deps: RouteDeps): Router {
     );
 }
 
+/**
+ * A run goes on from where the client's last one ended. One that brings nothing new, or repeats its answers, comes from a
+ * client that has lost its connection or its messages, and begins at -1.
+ */
+function resumePoint(told: number | undefined, answered: Asked[], newMessage: number | undefined): number {
+  if (answered.length === 0) return newMessage === undefined ? -1 : Math.min(told ?? newMessage, newMessage);
+  const askedAt = Math.min(...answered.map(({ told }) => told));
+  return (told ?? askedAt) > askedAt ? -1 : askedAt;
+}
+
 function parse<Value>(schema: z.ZodType<Value>, given: unknown, what: string): Value {
   const parsed = schema.safeParse(given);
   if (!parsed.success) throw badInput(`${what} is not valid: ${describeIssues(parsed.error).slice(0, 5).join("; ")}`);
@@ -71,7 +90,6 @@ function parse<Value>(schema: z.ZodType<Value>, given: unknown, what: string): V
 /** An approval that is abandoned is denied. A question that is abandoned stays open. */
 function answerIn({ interruptId, status, payload }: ResumeEntry, client: Client) {
   const asked = askedBy(interruptId);
-  const { told } = asked;
   const what = `The payload for ${interruptId}`;
   if (asked.kind === "approval") {
     const given = status === "cancelled" ? false : payload;
@@ -80,11 +98,11 @@ function answerIn({ interruptId, status, payload }: ResumeEntry, client: Client)
       typeof given === "boolean" ? { approved: given } : given,
       what,
     );
-    return { told, give: () => decide(client, asked, { ...decision, arguments: editedArgs }) };
+    return { asked, give: () => decide(client, asked, { ...decision, arguments: editedArgs }) };
   }
-  if (status === "cancelled") return { told, give: async () => {} };
+  if (status === "cancelled") return { asked, give: async () => {} };
   const text = typeof payload === "string" ? payload : parse(answerSchema, payload, what).answer;
-  return { told, give: () => answer(client, asked, text) };
+  return { asked, give: () => answer(client, asked, text) };
 }
 
 function sentIn({ id, content }: UserMessage): SentMessage {

@@ -14,6 +14,6 @@ export function stateReader(client: Client, own: unknown): (task: Task) => Promi
       const { task } = await client.request<{ task: { state: object } }>(WORKING_STATE, { id, at: revision });
       working = { stateBar, state: task.state };
     }
-    return { ...asObject(own), taskId: id, status, waitingFor, stateBar, ...working.state };
+    return { ...asObject(own), taskId: id, revision, status, waitingFor, stateBar, ...working.state };
   };
 }

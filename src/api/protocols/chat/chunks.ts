@@ -9,24 +9,26 @@ const WITHDRAWN = { text: " [withdrawn]", providerMetadata: { perdure: { withdra
 /** The server runs every tool, so the client is not to look for one of its own. */
 const BY_THE_SERVER = { providerExecuted: true };
 
-export const metadataOf = ({ id, status, waitingFor, result }: Task) => ({
-  taskId: id,
-  status,
-  waitingFor,
+const metadataOf = ({ id, revision, status, waitingFor, openQuestions, result }: Task) => ({
+  ...{ taskId: id, revision, status, waitingFor, openQuestions },
   ...(result !== null && { result }),
 });
 
-/** Turns a turn into one message of the assistant. With no `messageId`, it adds to the message that the client has. */
+/** Turns a turn into one message of the assistant. With no `messageId`, it adds to the message that has the `known` calls. */
 export async function* chunksOf(
   turn: AsyncIterable<TurnUpdate>,
-  messageId: string | undefined,
-  notices: string[],
+  {
+    messageId,
+    known = [],
+    notices,
+  }: { messageId: string | undefined; known?: string[] | undefined; notices: string[] },
 ): AsyncGenerator<UIMessageChunk> {
   let [texts, stepHasCalls] = [0, false];
-  let open: string | undefined;
+  // A whole text stays open until something follows it, since verification may yet reject it.
+  let [open, isWhole]: [string | undefined, boolean] = [undefined, false];
   function* endText(more = {}): Generator<UIMessageChunk> {
     if (open) yield { type: "text-end", id: open, ...more };
-    open = undefined;
+    [open, isWhole] = [undefined, false];
   }
   function* nextStep(): Generator<UIMessageChunk> {
     if (stepHasCalls) yield* [{ type: "finish-step" }, { type: "start-step" }] as const;
@@ -39,6 +41,7 @@ export async function* chunksOf(
   for await (const update of turn) {
     switch (update.type) {
       case "text":
+        if (isWhole) yield* endText();
         if (!open) {
           yield* nextStep();
           open = `text-${++texts}`;
@@ -47,13 +50,15 @@ export async function* chunksOf(
         yield { type: "text-delta", id: open, delta: update.text };
         break;
       case "withdrawn":
+      case "rejected":
         if (open) yield { type: "text-delta", id: open, delta: WITHDRAWN.text };
         yield* endText({ providerMetadata: WITHDRAWN.providerMetadata });
         break;
       case "message":
-        if (update.message.role === "AGENT") yield* endText();
+        isWhole ||= update.message.role === "AGENT" && open !== undefined;
         break;
       case "call":
+        yield* endText();
         stepHasCalls = true;
         yield inputOf(update.call);
         break;
@@ -68,6 +73,13 @@ export async function* chunksOf(
         const [trouble, approvals] = [troubleOf(task), decidable(task)];
         yield* endText();
         if (trouble) return yield { type: "error", errorText: trouble };
+        for (const { id: toolCallId } of approvals.filter(({ id }) => known.includes(id)))
+          yield {
+            type: "tool-output-error",
+            toolCallId,
+            errorText: "The call needs a new decision.",
+            ...BY_THE_SERVER,
+          };
         // The client sends its answers once every call of the last step has one, so those that still run are kept out of it.
         if (approvals.length > 0) yield* nextStep();
         for (const call of approvals) {

@@ -17,21 +17,29 @@ export async function historyOf(
 ): Promise<UIMessage[]> {
   const messages: UIMessage[] = [];
   let [turnRevision, bytes] = [0, 0];
+  let answer: Part | undefined;
   const addToReply = (part: Part) => {
     if (messages.at(-1)?.role !== "assistant")
       messages.push({ id: replyId(taskId, turnRevision), role: "assistant", parts: [] });
     messages.at(-1)?.parts.push(part);
   };
   for await (const update of updates) {
-    if (update.type === "task") break;
+    const last = messages.at(-1);
+    if (update.type === "task") {
+      if (last?.role === "assistant") last.metadata = { taskId, revision: update.revision };
+      break;
+    }
+    if (update.type === "rejected")
+      for (const message of messages.slice(-2)) message.parts = message.parts.filter((part) => part !== answer);
     if (update.type !== "message" && update.type !== "outcome") continue;
     bytes += Buffer.byteLength(JSON.stringify(update));
     if (bytes > limits.responseBytes)
       throw new LimitError("The chat is too long to send whole", "responseBytes", limits);
     if (update.type === "outcome") addToReply(toolPart(update.call));
-    else if (update.message.role === "AGENT")
-      addToReply({ type: "text", text: update.message.text ?? "", state: "done" });
-    else {
+    else if (update.message.role === "AGENT") {
+      answer = { type: "text", text: update.message.text ?? "", state: "done" };
+      addToReply(answer);
+    } else {
       turnRevision = update.revision;
       messages.push({ id: messageId(taskId, turnRevision), role: "user", parts: userParts(update.message) });
     }

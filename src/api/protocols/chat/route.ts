@@ -7,8 +7,8 @@ import { KEEP_ALIVE_MS, UNBUFFERED, untilClosed } from "../../transport/event-st
 import type { RouteDeps } from "../../transport/http.ts";
 import { askedBy, decide, unlessOvertaken } from "../core/decisions.ts";
 import { answeringErrors, callerOf, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
-import { isFromLog, newMessagesIn, type SentMessage, Thread, type ThreadTask } from "../core/thread.ts";
-import { turnOf } from "../core/turn.ts";
+import { isFromLog, newMessagesIn, type SentMessage, Thread, type ThreadTask, toldIn } from "../core/thread.ts";
+import { type TurnOptions, turnOf } from "../core/turn.ts";
 import { chunksOf } from "./chunks.ts";
 import { historyOf, replyId } from "./history.ts";
 
@@ -23,7 +23,9 @@ const partSchema = z.looseObject({
 
 const bodySchema = z.object({
   id: z.string(),
-  messages: z.array(z.object({ id: z.string(), role: z.string(), parts: z.array(partSchema) })),
+  messages: z.array(
+    z.object({ id: z.string(), role: z.string(), metadata: z.unknown().optional(), parts: z.array(partSchema) }),
+  ),
   trigger: z.string().optional(),
   messageId: z.string().optional(),
   input: z.unknown().optional(),
@@ -48,7 +50,7 @@ export function chatRoute(deps: RouteDeps): Router {
       const body = parsed.data;
       const { client, thread } = open(request, body.id);
       if (body.trigger === "regenerate-message") requireLatest(body, await thread.task());
-      const { decisions, known, isContinued } = answersIn(body);
+      const { decisions, known, metadata, isContinued } = answersIn(body);
       const messages = isContinued ? [] : await sentIn(newMessagesIn(body.messages), sdk);
 
       const notices = [];
@@ -57,8 +59,21 @@ export function chatRoute(deps: RouteDeps): Router {
       notices.push(...(await thread.deliver(messages, body.input)));
       const task = await thread.task();
       if (!task) throw badInput("The chat has not begun. Send a message of the user's.");
-      const from = isContinued && { afterRevision: Math.min(...decisions.map(({ asked }) => asked.told)), known };
-      await stream(response, deps, { client, task, notices, from: from || undefined });
+      const asked = decisions.map(({ asked }) => asked);
+      const continued = {
+        afterRevision: Math.min(...asked.map(({ told }) => told)),
+        known,
+        decided: asked.map(({ target }) => target),
+      };
+      // The agent may have said more since the client's last turn, as when an approval has expired.
+      const afterRevision = Math.min(toldIn(metadata, task) ?? Infinity, task.turnRevision);
+      await stream(response, deps, {
+        client,
+        task,
+        notices,
+        isContinued,
+        from: isContinued ? continued : { afterRevision },
+      });
     })
     .get("/:agent/:chatId/stream", async (request, response) => {
       const { client, thread } = open(request, request.params.chatId);
@@ -100,6 +115,7 @@ function answersIn({ messages, messageId }: Body) {
     throw badInput("The request has neither a new message of the user's nor the answer to an approval.");
   return {
     decisions,
+    metadata: reply?.metadata,
     known: parts.flatMap(({ toolCallId }) => toolCallId ?? []),
     isContinued: decisions.length > 0 && isLatest,
   };
@@ -122,16 +138,26 @@ interface Streamed {
   client: Client;
   task: ThreadTask;
   notices: string[];
-  /** Set to go on with the client's message. Otherwise the latest turn is told from its beginning. */
-  from?: { afterRevision: number; known: string[] } | undefined;
+  /** Whether it adds to the client's message. */
+  isContinued?: boolean;
+  /** By default, the latest turn is told from its beginning. */
+  from?: Omit<TurnOptions, "signal">;
 }
 
-function stream(response: Response, deps: RouteDeps, { client, task, notices, from }: Streamed): Promise<void> {
+function stream(
+  response: Response,
+  deps: RouteDeps,
+  { client, task, notices, isContinued, from }: Streamed,
+): Promise<void> {
   const signal = untilClosed(response, deps.stopping);
   const turn = turnOf(client, task.id, { afterRevision: task.turnRevision, ...from, signal });
   async function* chunks(): AsyncGenerator<UIMessageChunk> {
     try {
-      yield* chunksOf(turn, from ? undefined : replyId(task.id, task.turnRevision), notices);
+      yield* chunksOf(turn, {
+        messageId: isContinued ? undefined : replyId(task.id, task.turnRevision),
+        known: from?.known,
+        notices,
+      });
     } catch (error) {
       yield { type: "error", errorText: refusalOf(error, deps).message };
     }

@@ -1,6 +1,6 @@
 import type { Client } from "../../../client/methods.ts";
 import { failedWith } from "../../../client/transport.ts";
-import type { PendingApproval, Task } from "../../../client/types.ts";
+import type { PendingApproval, Question, Task } from "../../../client/types.ts";
 import { badInput } from "../../../domain/core/errors.ts";
 
 /**
@@ -8,7 +8,7 @@ import { badInput } from "../../../domain/core/errors.ts";
  * how far the task had been told, so that the next stream goes on from there.
  */
 export const approvalId = ({ id, version }: PendingApproval, told: number) => `approval:${id}:${version}:${told}`;
-export const questionId = (task: Task, revision: number, told: number) => `question:${task.id}:${revision}:${told}`;
+export const questionId = ({ taskId, revision }: Question, told: number) => `question:${taskId}:${revision}:${told}`;
 
 export interface Asked {
   kind: "approval" | "question";

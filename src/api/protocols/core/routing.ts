@@ -20,10 +20,10 @@ export interface Caller {
   subject: string | undefined;
 }
 
-export const callerOf = (request: Request, { transportFor }: RouteDeps): Caller => ({
-  client: clientOver(transportFor(request), 0),
-  subject: nameIn(request, "Perdure-Subject"),
-});
+export function callerOf(request: Request, { transportFor }: RouteDeps): Caller {
+  const transport = transportFor(request);
+  return { client: clientOver(() => transport, 0), subject: nameIn(request, "Perdure-Subject") };
+}
 
 export function protocolRouter(deps: RouteDeps): Router {
   const { origins, limits } = deps;

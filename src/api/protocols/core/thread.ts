@@ -1,4 +1,5 @@
-import { RequestError } from "../../../client/transport.ts";
+import { z } from "zod";
+import { failedWith, RequestError } from "../../../client/transport.ts";
 import { badInput, PerdureError } from "../../../domain/core/errors.ts";
 import { ATTACHMENTS_MAX } from "../../../domain/task/attachments.ts";
 import type { Caller } from "./routing.ts";
@@ -43,6 +44,14 @@ export function newMessagesIn<Message extends { id: string; role: string }>(mess
   return fresh;
 }
 
+const cursorSchema = z.object({ taskId: z.string(), revision: z.int().min(0) });
+
+/** How far a client has been told the task, by the note that its last turn left with it. */
+export function toldIn(note: unknown, task: ThreadTask): number | undefined {
+  const { data } = cursorSchema.safeParse(note);
+  return data?.taskId === task.id ? data.revision : undefined;
+}
+
 /** One of a caller's conversations with an agent. */
 export class Thread {
   constructor(
@@ -63,11 +72,11 @@ export class Thread {
    */
   async deliver(messages: SentMessage[], input: unknown): Promise<string[]> {
     const refusals: string[] = [];
-    const isStart = input !== undefined && !(await this.task());
-    const all = isStart && messages.length === 0 ? [{ id: "input", text: "", files: [] }] : messages;
+    const isInputAlone = input !== undefined && messages.length === 0 && !(await this.task());
+    const all = isInputAlone ? [{ id: "input", text: "", files: [] }] : messages;
     for (const message of all) {
       try {
-        await this.send(message, isStart && refusals.length === all.indexOf(message) ? input : undefined);
+        await this.send(message, input);
       } catch (error) {
         const isRefusal =
           (error instanceof RequestError || error instanceof PerdureError) && error.code !== "UNAVAILABLE";
@@ -82,9 +91,14 @@ export class Thread {
     if (files.length > ATTACHMENTS_MAX)
       throw new PerdureError("LIMIT_EXCEEDED", `A message has at most ${ATTACHMENTS_MAX} attachments.`);
     const { agent, name: thread, caller } = this;
-    const attachments = [];
+    const attachments: string[] = [];
     for (const file of files) attachments.push(await this.upload(file));
-    await caller.client.start({ agent, thread, subject: caller.subject, goal, input, attachments, idempotencyKey: id });
+    const message = { agent, thread, subject: caller.subject, goal, attachments, idempotencyKey: id };
+    // A client sends the input with every message, and only the one that begins the thread takes it.
+    await caller.client.start({ ...message, input }).catch((error) => {
+      if (input === undefined || !failedWith(error, "CONFLICT")) throw error;
+      return caller.client.start(message);
+    });
   }
 
   /** The server fetches no address that a caller gives it. */

@@ -19,19 +19,30 @@ import { troubleOf } from "../core/turn.ts";
 
 export const said = (text: string): CallToolResult => ({ content: [{ type: "text", text }] });
 
-export function statusText({ id, status, waitingFor }: Task): string {
-  return `Task ${id} is ${status}${status === "WAITING" ? ` for ${waitingFor.join(", ")}` : ""}.`;
+export function statusText(task: Task): string {
+  const { id, status, waitingFor, openQuestions } = task;
+  const questions = openQuestions.map(({ text }) => `It asks: ${text}`);
+  const state = `Task ${id} is ${status}${status === "WAITING" ? ` for ${waitingFor.join(", ")}` : ""}.`;
+  return [state, troubleOf(task) ?? [], questions].flat().join(" ");
 }
 
 /** What a call gives for a task that has ended, is in trouble, or waits for an answer that can only come as another call. */
 export function resultOf(task: Task): CallToolResult {
-  const { id, status, reply, result, question } = task;
+  const {
+    id,
+    status,
+    reply,
+    result,
+    openQuestions: [question],
+  } = task;
   const _meta = { "perdure/taskId": id };
   const trouble = troubleOf(task) ?? (status === "CANCELLED" && "The task has been cancelled.");
   if (trouble) return { ...said(`${trouble} Its id is ${id}.`), isError: true, _meta };
-  if (question !== null)
+  if (question)
     return {
-      ...said(`The task is not done. It asks: ${question}\nCall again with the answer as goal, and the taskId ${id}.`),
+      ...said(
+        `The task is not done. It asks: ${question.text}\nCall again with the answer as goal, and the taskId ${id}.`,
+      ),
       _meta,
     };
   const text = result === null ? (reply ?? "") : asText(result);
@@ -52,9 +63,9 @@ export function inputRequestsOf(task: Task): InputRequests {
     approvalId(call, 0),
     form(approvalPrompt(call), "approved", "boolean"),
   ]);
-  const questions = task.openQuestions.map(({ revision, text }) => [
-    questionId(task, revision, 0),
-    form(text ?? "", "answer", "string"),
+  const questions = task.openQuestions.map((question) => [
+    questionId(question, 0),
+    form(question.text ?? "", "answer", "string"),
   ]);
   return Object.fromEntries([...approvals, ...questions]);
 }

@@ -1,5 +1,4 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import { hasEnded } from "../../../client/follow.ts";
 import type { Task } from "../../../client/types.ts";
 import { badInput, notFound } from "../../../domain/core/errors.ts";
 import type { Caller } from "../core/routing.ts";
@@ -28,7 +27,11 @@ export async function begin(caller: Caller, { taskId, ...order }: Order, { mcpRe
     throw badInput("An idempotency key is a string.");
   if (!taskId) return client.start({ ...order, subject, idempotencyKey });
   const task = await requireTask(caller, order.agent, taskId);
-  return order.goal ? client.send(task, order.goal, { idempotencyKey }) : task;
+  if (!order.goal) return task;
+  // The question that was shown may be a child's.
+  const [question] = task.openQuestions;
+  await client.send(question?.taskId ?? task, order.goal, { idempotencyKey });
+  return requireTask(caller, order.agent, taskId);
 }
 
 /** Follows the task until `isDone` or the signal, tells the client of its progress, and gives the task as it is then. */
@@ -50,7 +53,7 @@ export async function waitFor(
     for await (const update of client.follow(task, { afterRevision: task.revision, signal })) {
       if (update.type !== "task") continue;
       task = update.task;
-      if (hasEnded(task) || isDone(task)) break;
+      if (isDone(task)) break;
       report();
     }
     return task;

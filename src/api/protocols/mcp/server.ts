@@ -5,7 +5,7 @@ import type { RequestError } from "../../../client/transport.ts";
 import type { Task } from "../../../client/types.ts";
 import type { JsonObject } from "../../../domain/core/json.ts";
 import type { Caller } from "../core/routing.ts";
-import { endsTurn, troubleOf } from "../core/turn.ts";
+import { troubleOf } from "../core/turn.ts";
 import { inputRequestsOf, resultOf, said, statusText, takeResponses } from "./results.ts";
 import { begin, stateOf, taskOfState, waitFor } from "./run.ts";
 import { taskStore } from "./task-store.ts";
@@ -63,19 +63,27 @@ export function mcpServer(sdk: McpSdk, { caller, version, canAsk, closed, refusa
     if (state && (await takeResponses(client, task, request.inputResponses ?? {}).catch(refuse)))
       return { ...said(`The user has not answered. ${statusText(task)}`), isError: true };
 
-    if (declaresTasksExtension(context)) {
-      task = await waitFor(caller, task, { isDone: endsTurn, signal: AbortSignal.timeout(TASK_AFTER_MS) });
-      return hasEnded(task) ? resultOf(task) : tasks.create(context, { context: { task } });
-    }
     // What this client cannot answer is left to someone else, and the call waits for them.
     const formsOf = (now: Task) => (canAsk ? inputRequestsOf(now) : {});
     const hasForms = (now: Task) => Object.keys(formsOf(now)).length > 0;
-    const awaitsMessage = (now: Task) => tool.takesAnswers && now.waitingFor.includes("INPUT");
-    const isDone = (now: Task) =>
-      endsTurn(now) && (troubleOf(now) !== undefined || hasForms(now) || awaitsMessage(now));
-    task = await waitFor(caller, task, { isDone, signal: closed, request });
-    if (!hasForms(task) || troubleOf(task)) return resultOf(task);
-    return inputRequired({ inputRequests: formsOf(task), requestState: stateOf(task) });
+    const awaitsMessage = (now: Task) =>
+      tool.takesAnswers && (now.waitingFor.includes("INPUT") || now.openQuestions.length > 0);
+    const hasResult = (now: Task) =>
+      hasEnded(now) ||
+      troubleOf(now) !== undefined ||
+      (now.status === "WAITING" && awaitsMessage(now) && !hasForms(now));
+    const isDone = (now: Task) => hasResult(now) || (now.status === "WAITING" && hasForms(now));
+    const asTask = declaresTasksExtension(context);
+    task = await waitFor(
+      caller,
+      task,
+      asTask ? { isDone, signal: AbortSignal.timeout(TASK_AFTER_MS) } : { isDone, signal: closed, request },
+    );
+    if (hasResult(task)) return resultOf(task);
+    if (asTask) return tasks.create(context, { context: { task } });
+    return hasForms(task)
+      ? inputRequired({ inputRequests: formsOf(task), requestState: stateOf(task) })
+      : said(statusText(task));
   }
 
   const { server } = new McpServer({ name: "perdure", version }, { extensions: [tasks] });

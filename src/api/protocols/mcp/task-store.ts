@@ -27,11 +27,7 @@ function detailsOf(task: Task, canAsk: boolean): DetailedTask {
   const inputRequests = canAsk ? inputRequestsOf(task) : {};
   if (Object.keys(inputRequests).length > 0)
     return { ...handle, status: "input_required", inputRequests } as DetailedTask;
-  return {
-    ...handle,
-    status: "working",
-    ...(task.question && { statusMessage: `${handle.statusMessage} It asks: ${task.question}` }),
-  };
+  return { ...handle, status: "working" };
 }
 
 /** An MCP task is the Perdure task of the same id, so it outlives connections and processes. `create` is given one. */
