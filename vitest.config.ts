@@ -52,7 +52,11 @@ const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEvent
 const ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{stores,eventstoredb,api,models,tasks}"] : [];
 const ON_THE_DOUBLE = hasRealEventStore ? [] : ["e2e/{stores,eventstoredb}"];
 const WHOLE_ON_EVENTSTORE = hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [];
-const ALL_ON_EVENTSTORE = ["*/{stores,eventstoredb}", ...ON_A_REAL_EVENTSTORE, ...WHOLE_ON_EVENTSTORE];
+/** To stay within 15 minutes, `.ci/run` leaves out these, and the second run of the stores' tests on the double. */
+const isShort = process.env.TEST_ALL === "short";
+const LEFT_TO_THE_FULL_RUN = isShort ? ["tests/stress/{archive,console,load,sweeps,triggers}/**"] : [];
+const OF_EACH_STORE = `${isShort && !hasRealEventStore ? "contract" : "*"}/{stores,eventstoredb}`;
+const ALL_ON_EVENTSTORE = [OF_EACH_STORE, ...ON_A_REAL_EVENTSTORE, ...WHOLE_ON_EVENTSTORE];
 const RESTARTS = ["stress/chaos", "e2e/store-restart"];
 /** Under `npm run freeze`, each in-memory log is copied into Postgres and backed up. */
 const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
@@ -82,7 +86,11 @@ const WITH_STRESS = [
   project("all-memory", ["unit", "runtime", "stress/simulation"]),
   project("all-postgres", ["contract", "e2e", "stress"], {
     ...logIn("postgres"),
-    exclude: ["tests/*/{eventstoredb,store-restart}/**", "tests/stress/{chaos,measure,simulation}/**"],
+    exclude: [
+      "tests/*/{eventstoredb,store-restart}/**",
+      "tests/stress/{chaos,measure,simulation}/**",
+      ...LEFT_TO_THE_FULL_RUN,
+    ],
   }),
   project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("small")),
 ];
