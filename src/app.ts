@@ -61,7 +61,9 @@ export interface App {
   url: string;
   core: Wired;
   /** How a hosted app is reached. */
-  guest: (Pick<Web, "handler" | "upgrade"> & { transportFor(credentials: Credentials): Transport }) | undefined;
+  guest:
+    | (Pick<Web, "handler" | "upgrade" | "stopping"> & { transportFor(credentials: Credentials): Transport })
+    | undefined;
   /** Replaces the models, tools, agents and tokens. Tasks keep their agent version until they are upgraded. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Resolves with the cause if the log is moved or restored under the running process, which then stops. */

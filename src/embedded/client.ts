@@ -5,7 +5,7 @@ import { RequestError, type Transport } from "../client/transport.ts";
 /** A client inside the process. Once `closed` aborts, whatever waits or is asked of it fails, and is not tried again. */
 export function hostClient(inner: Transport, closed: AbortSignal) {
   const requireOpen = () => {
-    if (closed.aborted) throw new RequestError("CLOSED", "Perdure has been closed.", { cause: closed.reason });
+    if (closed.aborted) throw new RequestError("CLOSED", "Perdure has been closed.");
   };
   const whileOpen = async <T>(work: () => Promise<T>) => {
     requireOpen();

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { setMaxListeners } from "node:events";
 import { type App, startApp } from "../app.ts";
 import { resolveConfig } from "../infra/config-file/resolve.ts";
 import { DataFolder, DEFAULT_DATA_FOLDER, SERVER_URL_FILE } from "../infra/core/data-folder.ts";
@@ -40,25 +39,16 @@ export async function startEmbedded(given: unknown, options: PerdureOptions): Pr
   // The file only helps local commands to find the server, and an outage is reported by whatever needs the database.
   await Promise.allSettled([url && folder.write(SERVER_URL_FILE, url), warnWithoutFsync(core.sql, logger)]);
 
-  const closed = new AbortController();
-  setMaxListeners(0, closed.signal);
-  void superseded.then((cause) => {
-    logger.error({ err: cause }, "Perdure has stopped");
-    closed.abort(cause);
-  });
-  const as: Perdure["as"] = (caller) => {
-    // A token that is there but undefined, such as a missing header, must not become the host's own.
-    const token = "token" in caller ? caller.token : own;
-    const credentials = {
-      authorization: token && `Bearer ${token}`,
-      tenant: caller.tenant,
-      onBehalfOf: caller.onBehalfOf,
-    };
-    return hostClient(guest.transportFor(credentials), closed.signal);
-  };
-  const close = () => {
-    closed.abort();
-    return stop();
-  };
-  return { ...as({}), as, handler: guest.handler, upgrade: guest.upgrade, close };
+  void superseded.then((cause) => logger.error({ err: cause }, "Perdure has stopped"));
+  const as: Perdure["as"] = (caller) => hostClient(guest.transportFor(credentialsOf(caller, own)), guest.stopping);
+  return { ...as({}), as, handler: guest.handler, upgrade: guest.upgrade, close: stop };
+}
+
+/** A slip, such as a header that is missing or a key that is not known, must not leave the caller with the host's rights. */
+function credentialsOf(caller: Parameters<Perdure["as"]>[0], own: string) {
+  const { token, tenant, onBehalfOf, ...rest } = caller;
+  const [stray] = Object.keys(rest);
+  if (stray !== undefined) throw new TypeError(`"as" takes token, tenant and onBehalfOf, and not ${stray}.`);
+  if ("token" in caller) return { authorization: token && `Bearer ${token}`, tenant, onBehalfOf };
+  return { authorization: `Bearer ${own}`, tenant: "tenant" in caller ? (tenant ?? "") : undefined, onBehalfOf };
 }

@@ -75,11 +75,12 @@ async function liveList({ args: { filter, first }, context }: SubscribeResolverD
   return subscription(context, async function* (signal) {
     const notifier = new Notifier(clock);
     const failure = readAhead(noticing(taskUpdates.follow(lasting, head, signal), notifier.notify), notifier.notify);
-    for (let sent: string | undefined; !signal.aborted; tasks = await read()) {
+    for (let sent: string | undefined; ; tasks = await read()) {
       if (versionOf(tasks) !== sent) yield tasks;
       sent = versionOf(tasks);
       await pause(clock, LIST_EVERY_MS, signal);
       await notifier.wait(Infinity, signal);
+      if (signal.aborted) return;
       failure();
       // The next reading has a quota of its own.
       await context.renew();

@@ -8,15 +8,15 @@ const CLOSED = JSON.stringify({
 });
 
 /** The web as a guest in somebody else's server, whose own requests and connections it leaves as they are. */
-export function mounted(web: Web): Pick<Web, "handler" | "upgrade"> & { stop(): Promise<void> } {
+export function mounted(web: Web): Pick<Web, "handler" | "upgrade" | "stopping"> & { stop(): Promise<void> } {
   const open = new Set<ServerResponse>();
   const drained = new Notifier(SYSTEM_CLOCK);
-  let isStopping = false;
   return {
+    stopping: web.stopping,
     handler(request, response, next) {
-      if (isStopping && !web.serves(request) && next) return next();
-      if (isStopping) return void response.writeHead(503, { "Content-Type": "application/json" }).end(CLOSED);
-      const done = () => open.delete(response) && isStopping && open.size === 0 && drained.notify();
+      if (web.stopping.aborted && !web.serves(request) && next) return next();
+      if (web.stopping.aborted) return void response.writeHead(503, { "Content-Type": "application/json" }).end(CLOSED);
+      const done = () => open.delete(response) && web.stopping.aborted && open.size === 0 && drained.notify();
       open.add(response.once("close", done));
       // Express gives a request the methods of the app that has it, and the host's own must come back.
       const [ofRequest, ofResponse] = [request, response].map(Object.getPrototypeOf);
@@ -29,9 +29,9 @@ export function mounted(web: Web): Pick<Web, "handler" | "upgrade"> & { stop(): 
       };
       web.handler(request, response, next && passOn);
     },
-    upgrade: (request, socket, head) => (isStopping ? void socket.destroy() : web.upgrade(request, socket, head)),
+    upgrade: (request, socket, head) =>
+      web.stopping.aborted ? void socket.destroy() : web.upgrade(request, socket, head),
     async stop() {
-      isStopping = true;
       await web.stop(drained.wait(open.size > 0 ? CLOSE_TIMEOUT_MS : 0));
       for (const response of open) response.destroy();
     },

@@ -39,6 +39,8 @@ export interface Web {
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
   /** Whether the request is for one of the API's paths. */
   serves(request: IncomingMessage): boolean;
+  /** Aborts when `stop` is called. */
+  stopping: AbortSignal;
   /** Cuts the streams and the sockets, and stops once `drained` says that no request is left. */
   stop(drained: Promise<unknown>): Promise<void>;
 }
@@ -51,6 +53,7 @@ export async function createWeb(monitor: Monitor, api: Api | undefined, options:
   if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
   return {
     handler: app,
+    stopping: stopping.signal,
     serves: ({ url = "" }) =>
       ["/graphql", ...Object.keys(api?.routes ?? {})].some((path) => `${url.split("?")[0]}/`.startsWith(`${path}/`)),
     upgrade: transports?.websocket.upgrade ?? ((_request, socket) => socket.destroy()),

@@ -58,7 +58,8 @@ export class TaskProgress {
     let folded = from === latest.revision ? head : from < 0 ? undefined : await tasks.loadOfAnyAgent(id, from);
 
     const notifier = new Notifier(clock);
-    const nextPage = readAhead(feed.follow(taskStream(id), from + 1, signal), notifier.notify);
+    const pages = feed.follow(taskStream(id), from + 1, signal);
+    const nextPage = readAhead(pages, notifier.notify);
     const { draft, stop } = deltas.follow(id, notifier.notify);
     const family = new Family(this.deps, notifier.notify);
     // A follower who comes back may hold a part of the draft that was in flight, so that one counts as begun.
@@ -104,6 +105,8 @@ export class TaskProgress {
     } finally {
       stop();
       family.stop();
+      // It may hold a page that was never taken, and would then not notice the signal.
+      void pages.return(undefined);
     }
   }
 

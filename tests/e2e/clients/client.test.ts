@@ -265,3 +265,18 @@ test("a live list gains and loses tasks, and an erasure reaches whoever follows 
   leaving.abort();
   await Promise.all([list.done, followed.done]);
 });
+
+test("a follower who leaves while the past is being told leaves no listener", async () => {
+  const api = await launch({ model: scripted("Hello.") });
+  const id = await api.start({ conversation: true });
+  await api.until(id, "INPUT");
+  const { feed, progress } = api.app.core;
+  const [idle, leaving] = [feed.listeners, new AbortController()];
+  const updates = progress.follow(id, -1, leaving.signal);
+  await updates.next();
+  await api.send(id, "More.");
+  await api.until(id, "INPUT");
+  leaving.abort();
+  await updates.return();
+  await expect.poll(() => feed.listeners).toBe(idle);
+});

@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { createClient } from "../../../src/client.ts";
 import { createPerdure } from "../../../src/index.ts";
 import { apiClient } from "../../support/api-client.ts";
+import { gate } from "../../support/async.ts";
 import { configWith } from "../../support/config.ts";
 import { gather } from "../../support/directed-model.ts";
 import { ROOT, spawnProgram } from "../../support/process.ts";
@@ -39,6 +40,9 @@ test("the methods act as the app, or with a token's rights", async () => {
   const [call] = (await perdure.task(task)).pendingApprovals;
   await expect(perdure.as({ token: "viewer" }).approve(call)).rejects.toMatchObject({ code: "FORBIDDEN" });
   await expect(perdure.as({ token: undefined }).approve(call)).rejects.toMatchObject({ code: "UNAUTHENTICATED" });
+  await expect(perdure.as({ tenant: undefined }).task(task)).rejects.toThrow("The tenant is not valid");
+  expect(() => perdure.as({ subject: "ana" })).toThrow("and not subject");
+  expect(await perdure.as({ tenant: "acme" }).task(task)).toBeNull();
   expect(await perdure.as({ token: "user" }).task(task)).toBeNull();
   await perdure.as({ onBehalfOf: "ana" }).approve(call);
   expect(await perdure.result(task)).toMatchObject({ status: "COMPLETED", reply: "Done." });
@@ -110,4 +114,25 @@ test("a program that embeds it keeps its signals, ends by itself after close, an
   );
   const run = spawnProgram(process.execPath, ["main.mjs"], { cwd });
   expect([await run.exited, run.stdout, run.stderr]).toEqual([7, "QUEUED Hello. 0,0,0,0,0\n", ""]);
+});
+
+test("a tool that is in flight at close can still use the methods", async () => {
+  const [running, closing] = [gate(), gate()];
+  let seen = "";
+  async function run(_input, { taskId }) {
+    running.open();
+    await closing.opened;
+    seen = (await perdure.task(taskId)).status;
+  }
+  const perdure = await embed({
+    model: scripted(asks("look"), "Done."),
+    tools: { look: { run } },
+    worker: { drainTimeout: "30s" },
+  });
+  await perdure.start({ agent: "agent", goal: "Look." });
+  await running.opened;
+  const closed = perdure.close();
+  closing.open();
+  await closed;
+  expect(seen).toBe("RUNNING");
 });
