@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { badInput, describeIssues } from "../../domain/core/errors.ts";
+import { parseInput } from "../../domain/core/errors.ts";
 import { checkName } from "../../runtime/core/limits.ts";
 import type { Context } from "../core/context.ts";
 import { ownSubject } from "../core/end-users.ts";
@@ -14,13 +14,12 @@ const aboutSchema = z.strictObject({ name, subject: name, tenant: name });
 export function admitUpload(caller: Context, about: { tenant?: unknown }) {
   return logRefusals(caller, "upload", { tenant: about.tenant }, async () => {
     requirePermission(caller, "converse", "An upload");
-    const parsed = aboutSchema.safeParse({ ...about });
-    if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-    for (const [key, value] of Object.entries(parsed.data)) checkName(`"${key}"`, value, caller.services.limits);
-    const { attachments } = (await caller.inTenant(parsed.data.tenant)).services;
-    const subject = ownSubject(caller.principal, parsed.data.subject ?? null);
+    const given = parseInput(aboutSchema, { ...about });
+    for (const [key, value] of Object.entries(given)) checkName(`"${key}"`, value, caller.services.limits);
+    const { attachments } = (await caller.inTenant(given.tenant)).services;
+    const subject = ownSubject(caller.principal, given.subject ?? null);
     return async (bytes: Buffer, type: string | undefined) =>
-      publicAttachment(await attachments.upload({ bytes, type, name: parsed.data.name }, subject));
+      publicAttachment(await attachments.upload({ bytes, type, name: given.name }, subject));
   });
 }
 

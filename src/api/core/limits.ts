@@ -5,7 +5,7 @@ import { exceededJsonLimit } from "../../domain/core/json-size.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import { checkFieldCounts } from "./query-size.ts";
 
-/** Levels that input objects and arguments may add around a JSON value, which is measured exactly later. */
+/** Levels that input objects, arguments or a protocol's envelope may add around a JSON value, which is measured exactly later. */
 const WRAPPING_LEVELS = 8;
 const OPENERS: string[] = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
 const CLOSERS: string[] = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
@@ -16,14 +16,16 @@ export function checkValueCount(what: string, text: string, limits: Limits): voi
     throw new LimitError(`${what} holds too many values`, "jsonValues", limits);
 }
 
+export function checkWrappedDepth(problem: string, value: unknown, limits: Limits): void {
+  if (nestsDeeperThan(value, limits.jsonDepth + WRAPPING_LEVELS)) throw new LimitError(problem, "jsonDepth", limits);
+}
+
 /** Depth is checked before parsing, since the parser and the coercion of variables both recurse. */
 export function checkRequestShape(
   { query, variables }: { query?: unknown; variables?: unknown },
   limits: Limits,
 ): void {
-  if (nestsDeeperThan(variables, limits.jsonDepth + WRAPPING_LEVELS)) {
-    throw new LimitError("The variables nest too deeply", "jsonDepth", limits);
-  }
+  checkWrappedDepth("The variables nest too deeply", variables, limits);
   if (typeof query !== "string") return;
   const open: string[] = [];
   let tokens = 0;

@@ -12,7 +12,7 @@ import {
   lastChunks,
   serverSent,
 } from "../../domain/completions/reply.ts";
-import { badInput, describeIssues, hasCode, PerdureError } from "../../domain/core/errors.ts";
+import { badInput, hasCode, PerdureError, parseInput } from "../../domain/core/errors.ts";
 import { asObject, type JsonObject, nestsDeeperThan } from "../../domain/core/json.ts";
 import type { ModelSlots } from "../../runtime/agent/model-slots.ts";
 import { isBadRequest } from "../../runtime/completions/relay.ts";
@@ -67,9 +67,7 @@ async function complete(request: Request, response: Response): Promise<void> {
   const body = asObject(request.body);
   if (nestsDeeperThan(body, services.limits.jsonDepth))
     throw new LimitError("The request nests too deeply", "jsonDepth", services.limits);
-  const named = namesSchema.safeParse(body);
-  if (!named.success) throw badInput(describeIssues(named.error).join("; "));
-  const { model, user } = named.data;
+  const { model, user } = parseInput(namesSchema, body);
   const [agent, run, subject = user || undefined] = ["Agent", "Run", "Subject"].map((name) =>
     nameIn(request, `Perdure-${name}`),
   );

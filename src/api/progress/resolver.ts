@@ -2,7 +2,6 @@ import { Arg, ID, Int, ObjectType, Resolver, Root, type SubscribeResolverData, S
 import { badInput } from "../../domain/core/errors.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
-import { readAhead } from "../../runtime/core/iterables.ts";
 import { Notifier, pause } from "../../runtime/core/notifier.ts";
 import type { Delta, Progress, TaskProgress } from "../../runtime/progress/progress.ts";
 import { connection, LOG_POSITION } from "../core/connection.ts";
@@ -74,27 +73,25 @@ async function liveList({ args: { filter, first }, context }: SubscribeResolverD
 
   return subscription(context, async function* (signal) {
     const notifier = new Notifier(clock);
-    const failure = readAhead(noticing(taskUpdates.follow(lasting, head, signal), notifier.notify), notifier.notify);
+    let failure: { error: unknown } | undefined;
+    const listen = async () => {
+      for await (const _ of taskUpdates.follow(lasting, head, signal)) notifier.notify();
+    };
+    listen().catch((error) => {
+      failure = { error };
+      notifier.notify();
+    });
     for (let sent: string | undefined; ; tasks = await read()) {
       if (versionOf(tasks) !== sent) yield tasks;
       sent = versionOf(tasks);
       await pause(clock, LIST_EVERY_MS, signal);
       await notifier.wait(Infinity, signal);
       if (signal.aborted) return;
-      failure();
+      if (failure) throw failure.error;
       // The next reading has a quota of its own.
       await context.renew();
     }
   });
-}
-
-function noticing(updates: AsyncIterable<unknown>, onUpdate: () => void): AsyncIterator<never> {
-  return {
-    async next() {
-      for await (const _ of updates) onUpdate();
-      return { done: true, value: undefined };
-    },
-  };
 }
 
 /** The methods' unused parameters declare the GraphQL arguments, which each `subscribe` function reads. */

@@ -7,11 +7,11 @@ import {
 } from "@apollo/server/plugin/disabled";
 import { expressMiddleware } from "@as-integrations/express5";
 import cors from "cors";
-import { type ErrorRequestHandler, type Request, type RequestHandler, Router } from "express";
+import { type ErrorRequestHandler, type Request, type RequestHandler, type Response, Router } from "express";
 import { GraphQLError, type GraphQLSchema } from "graphql";
 import { z } from "zod";
 import type { Transport } from "../../client/transport.ts";
-import { badInput, describeIssues, messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { badInput, messageOf, PerdureError, parseInput } from "../../domain/core/errors.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import { type Credentials, callerKey } from "../core/auth.ts";
 import type { Backend } from "../core/backend.ts";
@@ -88,10 +88,9 @@ function overEventStream({ schema, stopping }: TransportDeps): RequestHandler {
   return async (request, response, next) => {
     const preferred = request.accepts("json", "application/graphql-response+json", "text/event-stream");
     if (request.method !== "POST" || preferred !== "text/event-stream") return next();
-    const operation = operationSchema.safeParse(request.body);
-    if (!operation.success) throw badInput(describeIssues(operation.error).join("; "));
+    const operation = parseInput(operationSchema, request.body);
     const closed = untilClosed(response, stopping);
-    const results = resultsOf(schema, response.locals.context, operation.data, closed);
+    const results = resultsOf(schema, response.locals.context, operation, closed);
     async function* events() {
       for await (const result of results) yield `event: next\ndata: ${JSON.stringify(result)}\n\n`;
       yield "event: complete\ndata:\n\n";
@@ -187,11 +186,15 @@ export function nameIn(request: Request, name: string): string | undefined {
 export function errorHandler({ limits, logger }: Pick<Backend, "limits" | "logger">): ErrorRequestHandler {
   return (thrown, _request, response, _next) => {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
-    const status = statusOf(error);
-    if (status === 401) response.set("WWW-Authenticate", "Bearer");
-    if (status === 429) response.set("Retry-After", "1");
-    response.status(status).json({ errors: [presentError(error, logger)] });
+    withStatus(response, statusOf(error)).json({ errors: [presentError(error, logger)] });
   };
+}
+
+/** Sets a refusal's status, and the header that HTTP asks for with it. */
+export function withStatus(response: Response, status: number): Response {
+  if (status === 401) response.set("WWW-Authenticate", "Bearer");
+  if (status === 429) response.set("Retry-After", "1");
+  return response.status(status);
 }
 
 export function bodyError(error: { type: string }, limits: Limits): PerdureError {

@@ -1,6 +1,6 @@
 import { InputType, Int } from "type-graphql";
 import { z } from "zod";
-import { badInput, describeIssues } from "../../domain/core/errors.ts";
+import { parseInput } from "../../domain/core/errors.ts";
 import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
 import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
@@ -57,7 +57,6 @@ export function definitionIn(
   limits: Limits,
 ): TriggerDefinition {
   const given = JSON.parse(JSON.stringify(fields, (_key, value) => value ?? undefined));
-  const parsed = z.object(triggerFields).safeParse({ ...given, context: jsonArgument("context", context, limits) });
-  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  return definitionOf(parsed.data);
+  const parsed = parseInput(z.object(triggerFields), { ...given, context: jsonArgument("context", context, limits) });
+  return definitionOf(parsed);
 }

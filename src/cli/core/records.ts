@@ -15,8 +15,6 @@ import { printNotice } from "./output.ts";
 /** An event's data and content are always objects, which the schema's type `JSON` cannot say. */
 export type EventRecord = Omit<EventFragment, "data" | "content"> & { data: JsonObject; content: JsonObject | null };
 
-export const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
-
 type Page<Node> = { nodes: Node[]; pageInfo: NextPageFragment };
 type Paging = { after?: string | null; first?: number | null };
 type FetchPage<Node> = (paging: Paging) => Promise<Page<Node>>;

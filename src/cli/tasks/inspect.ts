@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { hasEnded } from "../../client/follow.ts";
+import { endsTask } from "../../domain/task/lifecycle.ts";
 import { Client } from "../core/client.ts";
 import { eventLine, statusText, usageText } from "../core/describe.ts";
 import {
@@ -12,7 +14,7 @@ import {
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
 import { oneLine, print, printResult, sectioned, table } from "../core/output.ts";
-import { ENDINGS, fetchTask, taskList, taskPart } from "../core/records.ts";
+import { fetchTask, taskList, taskPart } from "../core/records.ts";
 import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { undosOf, undoTable } from "./compensate.ts";
 import { callTable } from "./lists.ts";
@@ -79,10 +81,10 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
 async function tail(id: string, options: CommonOptions & { after?: number; follow: boolean }): Promise<void> {
   const client = await Client.connect(options);
   const { revision, status } = await fetchTask(client, id);
-  const stopsAt = !options.follow || ["COMPLETED", "FAILED", "CANCELLED"].includes(status) ? revision : undefined;
+  const stopsAt = !options.follow || hasEnded({ status }) ? revision : undefined;
   if (stopsAt !== undefined && (options.after ?? -1) >= stopsAt) return;
   for await (const event of client.events(id, options.after)) {
     print(options.json ? JSON.stringify(event) : eventLine(event));
-    if (stopsAt === undefined ? ENDINGS.includes(event.type) : event.revision >= stopsAt) return;
+    if (stopsAt === undefined ? endsTask(event) : event.revision >= stopsAt) return;
   }
 }

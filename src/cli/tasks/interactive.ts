@@ -1,12 +1,13 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { credentialText } from "../../domain/credentials/credential.ts";
+import { endsTask } from "../../domain/task/lifecycle.ts";
 import { KeyedLock } from "../../runtime/core/keyed-lock.ts";
 import type { Client } from "../core/client.ts";
 import { progressLine } from "../core/describe.ts";
 import { CommandFailure } from "../core/failure.ts";
 import { type CallFragment, ResumeTaskDocument, SendMessageDocument, type TaskFragment } from "../core/operations.ts";
 import { print, printNotice } from "../core/output.ts";
-import { ENDINGS, type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
+import { type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
 import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
 import { ReplyPrinter } from "./reply-printer.ts";
@@ -51,7 +52,7 @@ export async function followTask(client: Client, id: string, prompts: Prompts, a
       if (line) print(line);
       if (event.type === "ChildCreated")
         follow(String(event.data.child), false).catch((error) => printNotice(messageOf(error)));
-      if (ENDINGS.includes(event.type)) return;
+      if (endsTask(event)) return;
       if (!(await promptLock.run("", () => hasStopped(client, taskId, event, prompts)))) continue;
       if (isRoot) return;
       printNotice(`  A child task needs a person: perdure show ${taskId}`);

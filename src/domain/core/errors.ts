@@ -49,3 +49,10 @@ export function describeIssues(error: z.ZodError): string[] {
 export function badInput(message: string): PerdureError {
   return new PerdureError("BAD_USER_INPUT", message);
 }
+
+/** Gives what the schema makes of a caller's input, or refuses it with each of its problems. */
+export function parseInput<Value>(schema: z.ZodType<Value>, given: unknown): Value {
+  const parsed = schema.safeParse(given);
+  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
+  return parsed.data;
+}

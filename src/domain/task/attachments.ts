@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PerdureError } from "../core/errors.ts";
 
 /** How an event names a file. The bytes are kept outside the log, and `sha256` ties them to it. */
 const attachmentSchema = z.object({
@@ -50,3 +51,8 @@ export const isAudio = ({ type }: Attachment): boolean => /^audio\/|^video\/(web
 /** The files that stay with a message whose text a fork replaces. The new text takes the place of what was spoken too. */
 export const keptAfterEdit = (event: { content: unknown } | undefined): Attachment[] =>
   attachmentsIn(event).filter((file) => !isAudio(file));
+
+export function checkAttachmentCount(count: number): void {
+  if (count > ATTACHMENTS_MAX)
+    throw new PerdureError("LIMIT_EXCEEDED", `A message has at most ${ATTACHMENTS_MAX} attachments.`);
+}

@@ -92,7 +92,7 @@ export function requestsCalls(event: TaskEvent): event is CallRequest {
 }
 
 /** Whether the call still holds up its step. */
-export function isOpen({ status }: CallSummary): boolean {
+export function isOpen({ status }: Pick<CallSummary, "status">): boolean {
   return status === "PENDING" || status === "AWAITING_APPROVAL" || status === "RUNNING" || status === "IN_DOUBT";
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { badInput, describeIssues } from "../core/errors.ts";
+import { parseInput } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import { eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
@@ -50,12 +50,12 @@ function limitsBy(choose: (read: Read) => number | null | undefined): TenantLimi
 }
 
 export function changeLimits(before: TenantLimits, change: LimitsChange): NewEvent<typeof tenantEvents>[] {
-  const parsed = tenantLimitsSchema.safeParse(
+  const after = parseInput(
+    tenantLimitsSchema,
     limitsBy((read) => (read(change) === undefined ? read(before) : read(change))),
   );
-  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  const isSame = sameJson(parsed.data, firstOfEach([before]));
-  return isSame ? [] : [{ type: "TenantLimitsSet", data: parsed.data, content: null }];
+  const isSame = sameJson(after, firstOfEach([before]));
+  return isSame ? [] : [{ type: "TenantLimitsSet", data: after, content: null }];
 }
 
 /** Each limit comes from the first of these that has it. */

@@ -86,10 +86,14 @@ export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> 
     : ownershipOf(owned);
 }
 
+async function keyedTaskId(log: Log, caller: Caller, subject: Subject | null, key: string, ...within: string[]) {
+  return unusedTaskId(log, await derivedTaskId(log, subject, ...idempotencyParts(caller, subject, key), ...within));
+}
+
 /** A thread belongs to its caller, as an idempotency key does. */
 export async function threadTaskId(log: Log, caller: Caller, subject: Subject | null, agent: string, thread: string) {
   if (thread === "") throw badInput("The thread's name is empty.");
-  return unusedTaskId(log, await derivedTaskId(log, subject, ...idempotencyParts(caller, subject, thread), agent));
+  return keyedTaskId(log, caller, subject, thread, agent);
 }
 
 /** If the request's thread has begun with another message, it gives what `orSend` gives for that task. */
@@ -109,11 +113,7 @@ export async function start(
   const named =
     thread !== undefined
       ? await threadTaskId(deps.log, caller, subject, name, thread)
-      : key !== null &&
-        (await unusedTaskId(
-          deps.log,
-          await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key)),
-        ));
+      : key !== null && (await keyedTaskId(deps.log, caller, subject, key));
   const id = named || randomUUID();
   const earlier = named ? await deps.reader.find(id, 0) : undefined;
   const isLaterMessage = async () => thread !== undefined && !(await beganWith(deps, id, key));
@@ -146,7 +146,7 @@ export async function start(
     return created;
   }
   await held?.yieldTo(await deps.reader.require(id));
-  if (await isLaterMessage()) return orSend(id);
+  if (!earlier && (await isLaterMessage())) return orSend(id);
 
   if (earlier && (await deps.log.isErased(earlier)))
     throw new PerdureError(

@@ -12,7 +12,7 @@ import { tenantOfRef } from "../../domain/log/tenant.ts";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
 import { scrubOf } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
-import { ATTACHMENTS_MAX } from "../../domain/task/attachments.ts";
+import { checkAttachmentCount } from "../../domain/task/attachments.ts";
 import type { Limits } from "../core/limits.ts";
 import { LimitError } from "../core/limits.ts";
 import { isSubject } from "../log/keyring.ts";
@@ -116,8 +116,7 @@ export class Attachments {
   async attaching(ids: readonly string[], to: Owned): Promise<Attaching> {
     const { log } = this.deps;
     const distinct = [...new Set(ids)];
-    if (distinct.length > ATTACHMENTS_MAX)
-      throw new PerdureError("LIMIT_EXCEEDED", `A message has at most ${ATTACHMENTS_MAX} attachments.`);
+    checkAttachmentCount(distinct.length);
     const sources: Opened[] = [];
     for (const id of distinct) sources.push(usableBy(await this.visible(id), ownerRefOf(to) ?? log.tenantRef));
     return { attachments: sources.map(({ file }) => file), hold: (task) => this.hold(sources, task) };

@@ -11,7 +11,7 @@ import type { TaskMessage } from "../agent/reader.ts";
 import type { Clock } from "../core/clock.ts";
 import { readAhead } from "../core/iterables.ts";
 import { Notifier } from "../core/notifier.ts";
-import { advance, type Folded, forFolding, noSuchTask } from "../task/folding.ts";
+import { forFolding, noSuchTask } from "../task/folding.ts";
 import type { TaskCall } from "../task/timeline.ts";
 import { Family, type FamilyDeps, type Pending } from "./family.ts";
 
@@ -47,7 +47,7 @@ interface ProgressDeps extends FamilyDeps {
 export class TaskProgress {
   constructor(private readonly deps: ProgressDeps) {}
 
-  /** With no `after`, it begins at the present. It runs until the signal aborts. */
+  /** With no `after`, it begins at the present and leaves `now` out. It runs until the signal aborts. */
   async *follow(id: string, after: number | undefined, signal: AbortSignal): AsyncGenerator<Progress> {
     const { tasks, feed, deltas, clock } = this.deps;
     const head = await tasks.load(id);
@@ -71,14 +71,14 @@ export class TaskProgress {
         for (const stored of page ?? []) {
           const before = folded?.task;
           const event = await forFolding(tasks.log, stored);
-          folded = await this.advance(id, folded, event);
+          folded = await tasks.advance(id, folded, event);
           const progress = this.toldBy(event, { before, after: folded.task, latest }, sent.revision, draft.revision);
           if (progress) yield progress;
         }
         const task = folded?.task;
         if (task && task.revision >= latest.revision) {
           const { revision } = task;
-          if (revision !== told.revision || family.hasChanged) {
+          if (after !== undefined && (revision !== told.revision || family.hasChanged)) {
             const pending = await family.pendingOf(task);
             const standing = JSON.stringify({
               ...pending,
@@ -124,13 +124,6 @@ export class TaskProgress {
         if (text !== "") yield { taskId: id, revision, offset: begun.length, text, withdrawn: false };
       }
     }
-  }
-
-  private async advance(id: string, folded: Folded | undefined, event: Parameters<typeof advance>[2]): Promise<Folded> {
-    const { tasks } = this.deps;
-    const next = advance(tasks.log, folded, event);
-    // The state quotes some of the text that has just been erased.
-    return (event.type === "TaskErased" && (await tasks.load(id, event.revision, true))) || next;
   }
 
   /** `sent` and `heard` are the revisions of the last draft that the follower, and this process, have had some of. */

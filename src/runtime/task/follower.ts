@@ -3,7 +3,7 @@ import type { Task } from "../../domain/task/task.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Log } from "../log/log.ts";
-import { advance, forFolding, noSuchTask } from "./folding.ts";
+import { forFolding, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
 
 /** Live views of one task. Each runs until its signal aborts. Events that arrive together give one update. */
@@ -24,9 +24,7 @@ export class TaskFollower {
     if (!folded) throw noSuchTask(id);
     yield folded.task;
     for await (const events of this.feed.follow(taskStream(id), folded.head.revision + 1, signal)) {
-      for (const stored of events) folded = advance(this.log, folded, await forFolding(this.log, stored));
-      if (events.some(({ type }) => type === "TaskErased"))
-        folded = (await this.tasks.load(id, folded.head.revision, true)) ?? folded;
+      for (const stored of events) folded = await this.tasks.advance(id, folded, await forFolding(this.log, stored));
       yield folded.task;
     }
   }

@@ -68,6 +68,12 @@ export class TaskRepository {
     return folded && this.shows(folded.task) ? folded : undefined;
   }
 
+  /** Folds in the next event for a follower. An erasure folds the task anew, since its state quotes the erased text. */
+  async advance(id: string, folded: Folded | undefined, event: Parameters<typeof advance>[2]): Promise<Folded> {
+    const next = advance(this.log, folded, event);
+    return (event.type === "TaskErased" && (await this.load(id, event.revision, true))) || next;
+  }
+
   /** An end user sees no task of another agent than theirs, and no dry run or other internal work. */
   shows(task: Task): boolean {
     const user = this.log.scope?.user;

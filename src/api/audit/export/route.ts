@@ -5,7 +5,7 @@ import { Router } from "express";
 import { coerceInputValue, type GraphQLInputObjectType, type GraphQLSchema } from "graphql";
 import { z } from "zod";
 import { noSuchSubject } from "../../../domain/audit/subject.ts";
-import { badInput, describeIssues } from "../../../domain/core/errors.ts";
+import { badInput, parseInput } from "../../../domain/core/errors.ts";
 import { asObject, jsonObject } from "../../../domain/core/json.ts";
 import { tenantOf } from "../../../domain/log/tenant.ts";
 import type { ExportRecord } from "../../../runtime/audit/trail.ts";
@@ -46,9 +46,7 @@ async function admit(body: unknown, context: Context): Promise<[ExportRequest, C
   const { principal, services } = context;
   if (principal.subject === undefined || asObject(body).what !== "subject")
     requirePermission(context, "audit", "An export");
-  const parsed = requestSchema.safeParse(jsonArgument("body", body, services.limits));
-  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  const request = parsed.data;
+  const request = parseInput(requestSchema, jsonArgument("body", body, services.limits));
   if (request.what === "subject") ownSubject(principal, request.subject);
   if (request.what === "period") requireWholeLog(request, context);
   const filtered = "filter" in request ? request.filter.tenant : undefined;

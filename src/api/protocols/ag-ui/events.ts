@@ -108,11 +108,12 @@ export class RunEvents {
     const finished = { type: "RUN_FINISHED", threadId, runId } as const;
     if (task.status === "CANCELLED") return yield { ...finished, outcome: { type: "cancelled" } };
     for (const call of decidable(task)) {
-      const shown = this.messages.findIndex(({ id }) => id === holderOf(call).id);
+      const holder = holderOf(call);
+      const shown = this.messages.findIndex(({ id }) => id === holder.id);
       if (shown < 0) yield* this.call(call);
       else {
         // It may have been edited since the client got it.
-        this.messages[shown] = holderOf(call);
+        this.messages[shown] = holder;
         yield { type: "MESSAGES_SNAPSHOT", messages: this.messages };
       }
     }

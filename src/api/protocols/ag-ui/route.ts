@@ -2,11 +2,11 @@ import type { ContentPart, Message, ResumeEntry, RunAgentInput, UserMessage } fr
 import type { Router } from "express";
 import { z } from "zod";
 import type { Client } from "../../../client/methods.ts";
-import { badInput, describeIssues } from "../../../domain/core/errors.ts";
+import { badInput } from "../../../domain/core/errors.ts";
 import { sendEventStream, untilClosed } from "../../transport/event-stream.ts";
 import type { RouteDeps } from "../../transport/http.ts";
 import { type Asked, answer, askedBy, decide, unlessOvertaken } from "../core/decisions.ts";
-import { answeringErrors, callerOf, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
+import { answeringErrors, callerOf, parsePart, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
 import { newMessagesIn, type SentFile, type SentMessage, Thread, toldIn } from "../core/thread.ts";
 import { turnOf } from "../core/turn.ts";
 import { type AgUiEvent, RunEvents } from "./events.ts";
@@ -23,7 +23,7 @@ export function agUiRoute(deps: RouteDeps): Router {
   return protocolRouter(deps)
     .post("/:agent", async (request, response) => {
       const sdk = sdkFor<Sdk>(response, "AG-UI", ["@ag-ui/core/schemas", "@ag-ui/encoder"]);
-      const input = parse(sdk["@ag-ui/core/schemas"].RunAgentInputSchema, request.body, "The run") as RunAgentInput;
+      const input = parsePart(sdk["@ag-ui/core/schemas"].RunAgentInputSchema, request.body, "The run") as RunAgentInput;
       const caller = callerOf(request, deps);
       const { client } = caller;
       const thread = new Thread(caller, request.params.agent, input.threadId);
@@ -81,19 +81,13 @@ function resumePoint(told: number | undefined, answered: Asked[], newMessage: nu
   return (told ?? askedAt) > askedAt ? -1 : askedAt;
 }
 
-function parse<Value>(schema: z.ZodType<Value>, given: unknown, what: string): Value {
-  const parsed = schema.safeParse(given);
-  if (!parsed.success) throw badInput(`${what} is not valid: ${describeIssues(parsed.error).slice(0, 5).join("; ")}`);
-  return parsed.data;
-}
-
 /** An approval that is abandoned is denied. A question that is abandoned stays open. */
 function answerIn({ interruptId, status, payload }: ResumeEntry, client: Client) {
   const asked = askedBy(interruptId);
   const what = `The payload for ${interruptId}`;
   if (asked.kind === "approval") {
     const given = status === "cancelled" ? false : payload;
-    const { editedArgs, ...decision } = parse(
+    const { editedArgs, ...decision } = parsePart(
       decisionSchema,
       typeof given === "boolean" ? { approved: given } : given,
       what,
@@ -101,7 +95,7 @@ function answerIn({ interruptId, status, payload }: ResumeEntry, client: Client)
     return { asked, give: () => decide(client, asked, { ...decision, arguments: editedArgs }) };
   }
   if (status === "cancelled") return { asked, give: async () => {} };
-  const text = typeof payload === "string" ? payload : parse(answerSchema, payload, what).answer;
+  const text = typeof payload === "string" ? payload : parsePart(answerSchema, payload, what).answer;
   return { asked, give: () => answer(client, asked, text) };
 }
 

@@ -2,11 +2,11 @@ import type { UIMessage, UIMessageChunk } from "ai";
 import type { Request, Response, Router } from "express";
 import { z } from "zod";
 import type { Client } from "../../../client/methods.ts";
-import { badInput, describeIssues, PerdureError } from "../../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../../domain/core/errors.ts";
 import { KEEP_ALIVE_MS, UNBUFFERED, untilClosed } from "../../transport/event-stream.ts";
 import type { RouteDeps } from "../../transport/http.ts";
 import { askedBy, decide, unlessOvertaken } from "../core/decisions.ts";
-import { answeringErrors, callerOf, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
+import { answeringErrors, callerOf, parsePart, protocolRouter, refusalOf, sdkFor } from "../core/routing.ts";
 import { isFromLog, newMessagesIn, type SentMessage, Thread, type ThreadTask, toldIn } from "../core/thread.ts";
 import { type TurnOptions, turnOf } from "../core/turn.ts";
 import { chunksOf } from "./chunks.ts";
@@ -44,10 +44,7 @@ export function chatRoute(deps: RouteDeps): Router {
   return protocolRouter(deps)
     .post("/:agent", async (request, response) => {
       const sdk = sdkOf(response);
-      const parsed = bodySchema.safeParse(request.body);
-      if (!parsed.success)
-        throw badInput(`The chat is not valid: ${describeIssues(parsed.error).slice(0, 5).join("; ")}`);
-      const body = parsed.data;
+      const body = parsePart(bodySchema, request.body, "The chat");
       const { client, thread } = open(request, body.id);
       if (body.trigger === "regenerate-message") requireLatest(body, await thread.task());
       const { decisions, known, metadata, isContinued } = answersIn(body);

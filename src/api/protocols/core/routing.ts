@@ -1,17 +1,14 @@
 import cors from "cors";
 import { type ErrorRequestHandler, type Request, type Response, Router } from "express";
+import type { z } from "zod";
 import { type Client, clientOver } from "../../../client/methods.ts";
 import { RequestError, refusalIn } from "../../../client/transport.ts";
-import { messageOf } from "../../../domain/core/errors.ts";
-import { nestsDeeperThan } from "../../../domain/core/json.ts";
-import { LimitError } from "../../../runtime/core/limits.ts";
+import { badInput, describeIssues, messageOf } from "../../../domain/core/errors.ts";
 import type { Context } from "../../core/context.ts";
 import { presentError } from "../../core/errors.ts";
-import { bodyError, nameIn, type RouteDeps, statusFor } from "../../transport/http.ts";
+import { checkWrappedDepth } from "../../core/limits.ts";
+import { bodyError, nameIn, type RouteDeps, statusFor, withStatus } from "../../transport/http.ts";
 import { jsonBody } from "../../transport/json-body.ts";
-
-/** Levels that a protocol's envelope may add around a JSON value, which the API measures exactly. */
-const ENVELOPE_LEVELS = 8;
 
 /** All that an adapter has. It reads and changes tasks only through the client, and so only as GraphQL lets its caller. */
 export interface Caller {
@@ -32,11 +29,17 @@ export function protocolRouter(deps: RouteDeps): Router {
     deps.authenticate,
     ...jsonBody(limits),
     (request, _response, next) => {
-      if (nestsDeeperThan(request.body, limits.jsonDepth + ENVELOPE_LEVELS))
-        throw new LimitError("The request nests too deeply", "jsonDepth", limits);
+      checkWrappedDepth("The request nests too deeply", request.body, limits);
       next();
     },
   );
+}
+
+/** A whole conversation can be wrong in many places, so only the first problems are named. */
+export function parsePart<Value>(schema: z.ZodType<Value>, given: unknown, what: string): Value {
+  const parsed = schema.safeParse(given);
+  if (!parsed.success) throw badInput(`${what} is not valid: ${describeIssues(parsed.error).slice(0, 5).join("; ")}`);
+  return parsed.data;
 }
 
 export function sdkFor<Modules extends object>(
@@ -61,17 +64,14 @@ export function refusalOf(error: unknown, { logger }: Pick<RouteDeps, "logger">)
 /** Answers an error that comes before a stream has begun, in the protocol's own form. */
 export function answeringErrors(
   deps: RouteDeps,
-  send: (response: Response, error: RequestError, request: Request) => void,
+  send: (response: Response, error: RequestError) => void,
 ): ErrorRequestHandler {
-  return (thrown, request, response, _next) => {
+  return (thrown, _request, response, _next) => {
     const error = refusalOf(
       thrown.expose || thrown instanceof URIError ? bodyError(thrown, deps.limits) : thrown,
       deps,
     );
     if (response.headersSent) return void response.destroy();
-    const status = statusFor(error);
-    if (status === 401) response.set("WWW-Authenticate", "Bearer");
-    if (status === 429) response.set("Retry-After", "1");
-    send(response.status(status).set("X-Content-Type-Options", "nosniff"), error, request);
+    send(withStatus(response, statusFor(error)).set("X-Content-Type-Options", "nosniff"), error);
   };
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { failedWith, RequestError } from "../../../client/transport.ts";
 import { badInput, PerdureError } from "../../../domain/core/errors.ts";
-import { ATTACHMENTS_MAX } from "../../../domain/task/attachments.ts";
+import { checkAttachmentCount } from "../../../domain/task/attachments.ts";
 import type { Caller } from "./routing.ts";
 
 /** The most new messages in one request. */
@@ -88,8 +88,7 @@ export class Thread {
   }
 
   private async send({ id, text: goal, files }: SentMessage, input: unknown): Promise<void> {
-    if (files.length > ATTACHMENTS_MAX)
-      throw new PerdureError("LIMIT_EXCEEDED", `A message has at most ${ATTACHMENTS_MAX} attachments.`);
+    checkAttachmentCount(files.length);
     const { agent, name: thread, caller } = this;
     const attachments: string[] = [];
     for (const file of files) attachments.push(await this.upload(file));

@@ -1,7 +1,8 @@
 import { hasEnded } from "../../../client/follow.ts";
 import type { Client } from "../../../client/methods.ts";
-import type { Task, ToolCall, ToolCallStatus, Update } from "../../../client/types.ts";
+import type { Task, ToolCall, Update } from "../../../client/types.ts";
 import { asText } from "../../../domain/core/text.ts";
+import { isOpen } from "../../../domain/task/calls.ts";
 import { decidable } from "./decisions.ts";
 
 /** A call is told once it no longer waits to start, and its `outcome` once it has one. */
@@ -38,8 +39,6 @@ export interface TurnOptions {
   signal: AbortSignal;
 }
 
-const FINAL: ToolCallStatus[] = ["SUCCEEDED", "FAILED", "DENIED", "CANCELLED"];
-
 /** Follows the task from a revision to the end of the turn. */
 export async function* turnOf(client: Client, taskId: string, options: TurnOptions): AsyncGenerator<TurnUpdate> {
   const { afterRevision, signal, known = [], decided = [], answersChildren = false } = options;
@@ -53,14 +52,14 @@ export async function* turnOf(client: Client, taskId: string, options: TurnOptio
       if (call.status === "PENDING" || call.status === "AWAITING_APPROVAL" || call.tool === "ask_person") continue;
       if (!told.has(call.id)) yield update;
       told.add(call.id);
-      if (FINAL.includes(call.status)) yield { type: "outcome", call };
+      if (!isOpen(call)) yield { type: "outcome", call };
       continue;
     }
     yield update;
     if (update.type !== "task") continue;
     for (const id of ofChildren) {
       const call = await client.call(id);
-      if (call && FINAL.includes(call.status) && ofChildren.delete(id)) yield { type: "outcome", call };
+      if (call && !isOpen(call) && ofChildren.delete(id)) yield { type: "outcome", call };
     }
     if (endsTurn(update.task, answersChildren)) return yield { type: "end", task: update.task };
   }

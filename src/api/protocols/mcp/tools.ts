@@ -1,7 +1,7 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Client } from "../../../client/methods.ts";
-import { badInput, describeIssues } from "../../../domain/core/errors.ts";
+import { parseInput } from "../../../domain/core/errors.ts";
 import type { JsonObject } from "../../../domain/core/json.ts";
 
 /** What a call of an agent's or a workflow's tool asks for. With `taskId`, it goes on with that task. */
@@ -59,12 +59,6 @@ const whySchema = z.strictObject({
 
 const jsonSchemaOf = (schema: z.ZodType) => z.toJSONSchema(schema, { io: "input" }) as Tool["inputSchema"];
 
-function parse<Value>(schema: z.ZodType<Value>, args: JsonObject): Value {
-  const parsed = schema.safeParse(args);
-  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  return parsed.data;
-}
-
 /** The caller's agents and workflows, and for an auditor the two tools that read the log. */
 export async function toolsFor(client: Client): Promise<OfferedTool[]> {
   const { me } = await client.request<{ me: { permissions: string[]; startable: Startable[] } }>(OFFERED);
@@ -83,7 +77,7 @@ export async function toolsFor(client: Client): Promise<OfferedTool[]> {
       ...{ description, inputSchema: jsonSchemaOf(schema), annotations: { readOnlyHint: true, openWorldHint: false } },
     },
     async read(args) {
-      const { found } = await client.request<{ found: JsonObject }>(query, variables(parse(schema, args)));
+      const { found } = await client.request<{ found: JsonObject }>(query, variables(parseInput(schema, args)));
       return { content: [{ type: "text", text: JSON.stringify(found) }], structuredContent: found };
     },
   });
@@ -110,13 +104,13 @@ function toolOf({ name, description, isWorkflow, inputSchema }: Startable): Offe
     order: (args: JsonObject) => ({ ...order(args), agent: name }),
     takesAnswers: !isWorkflow,
   });
-  if (!isWorkflow) return taking(jsonSchemaOf(agentSchema), (args) => parse(agentSchema, args));
+  if (!isWorkflow) return taking(jsonSchemaOf(agentSchema), (args) => parseInput(agentSchema, args));
   if (inputSchema?.type === "object")
     return taking({ $schema: "https://json-schema.org/draft/2020-12/schema", ...inputSchema }, (input) => ({ input }));
   // A tool's arguments are an object, so any other input is wrapped in one.
   const properties = inputSchema ? { input: inputSchema } : { goal: { type: "string" }, input: {} };
   const wrapped = z.strictObject({ goal: z.string().optional(), input: z.unknown().optional() });
   return taking({ type: "object", properties, ...(inputSchema && { required: ["input"] }) }, (args) =>
-    parse(wrapped, args),
+    parseInput(wrapped, args),
   );
 }
