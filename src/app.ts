@@ -1,8 +1,8 @@
 import { upload } from "./api/attachments/upload.ts";
 import { Authenticator, type Credentials, type SignIn } from "./api/core/auth.ts";
 import { localTransport } from "./api/transport/local.ts";
-import { mounted } from "./api/transport/mounted.ts";
-import { createWeb, serveOn, type Web } from "./api/transport/server.ts";
+import { type Mounted, mounted } from "./api/transport/mounted.ts";
+import { createWeb, serveOn } from "./api/transport/server.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { startCore } from "./app/core/core.ts";
 import { type Wired, wireFeatures } from "./app/core/feature.ts";
@@ -61,9 +61,7 @@ export interface App {
   url: string;
   core: Wired;
   /** How a hosted app is reached. */
-  guest:
-    | (Pick<Web, "handler" | "upgrade" | "stopping"> & { transportFor(credentials: Credentials): Transport })
-    | undefined;
+  guest: (Mounted & { transportFor(credentials: Credentials): Transport }) | undefined;
   /** Replaces the models, tools, agents and tokens. Tasks keep their agent version until they are upgraded. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Resolves with the cause if the log is moved or restored under the running process, which then stops. */

@@ -1,14 +1,16 @@
 import type { ServerResponse } from "node:http";
 import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { Notifier } from "../../runtime/core/notifier.ts";
-import { CLOSE_TIMEOUT_MS, type Web } from "./server.ts";
+import { CLOSE_TIMEOUT_MS, type Upgrade, type Web } from "./server.ts";
 
 const CLOSED = JSON.stringify({
   errors: [{ message: "Perdure has been closed.", extensions: { code: "UNAVAILABLE" } }],
 });
 
+export type Mounted = Pick<Web, "handler" | "stopping"> & { upgrade: Upgrade };
+
 /** The web as a guest in somebody else's server, whose own requests and connections it leaves as they are. */
-export function mounted(web: Web): Pick<Web, "handler" | "upgrade" | "stopping"> & { stop(): Promise<void> } {
+export function mounted(web: Web): Mounted & { stop(): Promise<void> } {
   const open = new Set<ServerResponse>();
   const drained = new Notifier(SYSTEM_CLOCK);
   return {
@@ -29,8 +31,12 @@ export function mounted(web: Web): Pick<Web, "handler" | "upgrade" | "stopping">
       };
       web.handler(request, response, next && passOn);
     },
-    upgrade: (request, socket, head) =>
-      web.stopping.aborted ? void socket.destroy() : web.upgrade(request, socket, head),
+    upgrade(request, socket, head) {
+      if (web.stopping.aborted || !web.upgrade) return void socket.destroy();
+      // A host strips its prefix from the path of a request, but not from that of an upgrade.
+      request.url = request.url?.replace(/^[^?]*(?=\/graphql(\?|$))/, "");
+      web.upgrade(request, socket, head);
+    },
     async stop() {
       await web.stop(drained.wait(open.size > 0 ? CLOSE_TIMEOUT_MS : 0));
       for (const response of open) response.destroy();

@@ -33,10 +33,13 @@ interface WebOptions {
   assets: string | undefined;
 }
 
+export type Upgrade = (request: IncomingMessage, socket: Duplex, head: Buffer) => void;
+
 /** All that a process serves, for any HTTP server to call. */
 export interface Web {
   handler(request: IncomingMessage, response: ServerResponse, next?: (error?: unknown) => void): void;
-  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+  /** A process with no API takes no WebSocket. */
+  upgrade: Upgrade | undefined;
   /** Whether the request is for one of the API's paths. */
   serves(request: IncomingMessage): boolean;
   /** Aborts when `stop` is called. */
@@ -56,7 +59,7 @@ export async function createWeb(monitor: Monitor, api: Api | undefined, options:
     stopping: stopping.signal,
     serves: ({ url = "" }) =>
       ["/graphql", ...Object.keys(api?.routes ?? {})].some((path) => `${url.split("?")[0]}/`.startsWith(`${path}/`)),
-    upgrade: transports?.websocket.upgrade ?? ((_request, socket) => socket.destroy()),
+    upgrade: transports?.websocket.upgrade,
     async stop(drained) {
       stopping.abort();
       await Promise.all([transports?.websocket.stop(), drained]);
@@ -67,7 +70,8 @@ export async function createWeb(monitor: Monitor, api: Api | undefined, options:
 
 /** Gives a server that is listening over to the web. Returns a function that stops both. */
 export function serveOn(server: Server, web: Web): () => Promise<void> {
-  server.removeAllListeners("request").on("request", web.handler).on("upgrade", web.upgrade);
+  server.removeAllListeners("request").on("request", web.handler);
+  if (web.upgrade) server.on("upgrade", web.upgrade);
   return async () => {
     const force = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
     await web.stop(once(server.close(), "close"));

@@ -26,6 +26,7 @@ export function websocketTransport(deps: TransportDeps) {
   const { backend, origins } = deps;
   const sockets = new WebSocketServer({
     noServer: true,
+    path: "/graphql",
     maxPayload: backend.limits.requestBytes,
     WebSocket: explainingSocket(backend.limits),
     verifyClient({ req }, answer) {
@@ -37,8 +38,6 @@ export function websocketTransport(deps: TransportDeps) {
       }
     },
   });
-  // The path has a prefix where another server embeds Perdure.
-  sockets.shouldHandle = ({ url = "" }) => /^[^?]*\/graphql(\?|$)/.test(url);
   const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, backend.logger));
   const handler = serveOperations(
     {

@@ -139,6 +139,12 @@ test("browsers may call only from this server or a listed origin", async () => {
   expect(await from("https://other.example")).toEqual([403, null, false]);
 });
 
+test("a WebSocket opens only at /graphql", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  const socket = new WebSocket(`${api.url.replace("http", "ws")}/other/graphql`, "graphql-transport-ws");
+  await expect(once(socket, "open")).rejects.toThrow("400");
+});
+
 test("a relay for end users is logged by name, and must say which user it acts for", async () => {
   const tokens = [...TOKENS, { token: "app", actor: "app", roles: ["user"], relay: true, agents: ["agent"] }];
   const api = await launch({ model: scripted("Done."), auth: { tokens } });

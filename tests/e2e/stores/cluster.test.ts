@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { expect, test, vi } from "vitest";
+import { WebSocket } from "ws";
 import { DOMAIN } from "../../../src/domain/features.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
@@ -36,6 +38,8 @@ test("with each role in a process of its own, tasks run, and approvals and cance
   ]);
   expect((await api.query("mutation { rebuild { events } }")).rebuild.events).toBeGreaterThan(10);
   await expect(worker.task(id)).rejects.toMatchObject(refusal("UNAVAILABLE", 'role "api"'));
+  const socket = new WebSocket(`${worker.url.replace("http", "ws")}/graphql`, "graphql-transport-ws");
+  await expect(once(socket, "open")).rejects.toThrow("503");
 });
 
 onRealStore("token deltas reach a subscriber in another process, whole and in order", async () => {
